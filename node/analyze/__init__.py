@@ -1,0 +1,1 @@
+"""DICOM in, findings and that image's result objects out. No database, no socket."""

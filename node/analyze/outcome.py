@@ -1,0 +1,36 @@
+"""What became of one image, in the form that the database keeps and reports are written from."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict
+
+from node.records import ResultObject, Status
+from pipeline.records import Findings
+
+
+class Outcome(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    status: Status
+    reason: str | None = None  # why it was skipped or failed
+    findings: Findings | None = None  # only when analysed
+    software_version: str | None = None
+    method: str | None = None
+    model_hash: str | None = None
+    operating_point: str | None = None
+    threshold: float | None = None
+    spacing_mm: tuple[float, float] | None = None
+    spacing_source: str | None = None
+    notes: tuple[str, ...] = ()  # an implant, a partial view, tags that disagree with the pixels
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    outcome: Outcome
+    results: tuple[ResultObject, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportedImage:
+    header: bytes  # `Identity.header`
+    outcome: Outcome

@@ -1,0 +1,72 @@
+"""The records that pass between the steps. Light to import: no DICOM, array or SQL library."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from pipeline.names import DEFAULT_METHOD, DEFAULT_OPERATING_POINT, MethodName, OperatingPoint
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    ANALYZED = "analyzed"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+class ResultKind(StrEnum):
+    SEG = "seg"
+    SEG_STRICT = "seg-strict"
+    GSPS = "gsps"
+    CAPTURE = "capture"
+    CAD_SR = "cad-sr"
+    MEASUREMENT_SR = "measurement-sr"
+
+
+STUDY_KINDS = frozenset({ResultKind.CAD_SR, ResultKind.MEASUREMENT_SR})  # the others are made per image
+DEFAULT_KINDS = (ResultKind.SEG, ResultKind.CAD_SR, ResultKind.MEASUREMENT_SR)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identity:
+    """What the header says an object is and whose. Text that it lacks is empty."""
+
+    sop_class_uid: str
+    sop_instance_uid: str
+    series_uid: str = ""
+    study_uid: str = ""
+    patient_id: str = ""
+    patient_name: str = ""
+    accession_number: str = ""
+    study_date: str = ""  # YYYYMMDD
+    unit: str = ""  # the station's name, or else its make and model
+    side: str = ""
+    view: str = ""
+    is_mammogram: bool = False  # a 2D view that a reader sees, so reports must account for it
+    for_processing: bool = False
+    is_standard_view: bool = False  # a plain For Presentation CC or MLO of one breast
+    header: bytes = b""  # the few elements that reports need, as a DICOM file; outlives damaged pixels
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalysisOptions:
+    method: MethodName = DEFAULT_METHOD
+    operating_point: OperatingPoint = DEFAULT_OPERATING_POINT
+    models_dir: Path | None = None
+    spacing_mm: float | None = None  # for an image that states none
+    view: str | None = None  # likewise
+    for_processing: bool = False  # analyse For Processing images too
+    other_classes: bool = False  # analyse mammograms stored as CR, DX or Secondary Capture too
+    kinds: frozenset[ResultKind] = frozenset()  # the per-image results to write
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResultObject:
+    """A finished DICOM file. Its bytes never change, so a retry repeats it exactly."""
+
+    kind: ResultKind
+    sop_class_uid: str
+    sop_instance_uid: str
+    series_uid: str
+    data: bytes

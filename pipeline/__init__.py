@@ -1,0 +1,1 @@
+"""Arrays in, findings out. Knows no DICOM, SQL or socket."""

@@ -1,0 +1,49 @@
+"""Finds a method by its name and binds it to its models and an operating point.
+
+A method is the package `pipeline.<name>`, which offers `MODELS`, the names of the models that it
+needs, and `analyze(mammogram, models, show_stage) -> Findings`. The model that bears the method's
+name holds its `operating_points`.
+"""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from models.loader import Model, load_model
+from pipeline.names import DEFAULT_OPERATING_POINT, MethodName, OperatingPoint
+from pipeline.records import Findings, Mammogram, ShowStage
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    name: MethodName
+    operating_point: OperatingPoint
+    models: Mapping[str, Model]
+    analyze: Callable[[Mammogram, Mapping[str, Model], ShowStage | None], Findings]
+
+    @property
+    def threshold(self) -> float:
+        return float(self.models[self.name].parameters["operating_points"][self.operating_point])
+
+    @property
+    def model_hash(self) -> str:
+        """One SHA-256 over the weights and parameters of every model that the method uses."""
+        return hashlib.sha256("".join(model.digest for model in self.models.values()).encode()).hexdigest()
+
+    def __call__(self, mammogram: Mammogram, show_stage: ShowStage | None = None) -> Findings:
+        findings = self.analyze(mammogram, self.models, show_stage)
+        ranked = sorted(findings.clusters, key=lambda cluster: -cluster.score)
+        marked = tuple(replace(cluster, marked=cluster.score >= self.threshold) for cluster in ranked)
+        return replace(findings, clusters=marked)
+
+
+@cache
+def load_method(
+    name: MethodName, operating_point: OperatingPoint = DEFAULT_OPERATING_POINT, models_dir: Path | None = None
+) -> Method:
+    package = import_module(f"pipeline.{name.replace('-', '_')}")
+    models = {model: load_model(model, models_dir) for model in package.MODELS}
+    return Method(name=name, operating_point=operating_point, models=models, analyze=package.analyze)

@@ -1,0 +1,26 @@
+"""Fixtures that every part of the suite shares."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.needs import need_data
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    return need_data()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where everything is installed, a skip would hide a missing part."""
+    report = yield
+    if report.skipped and os.environ.get("MAMMONODE_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped although MAMMONODE_NO_SKIPS is set: {report.longrepr}"
+    return report

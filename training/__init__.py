@@ -1,0 +1,1 @@
+"""Makes the files of `models` from labelled images."""
