@@ -14,6 +14,7 @@ class Outcome(BaseModel):
     status: Status
     reason: str | None = None  # why it was skipped or failed
     findings: Findings | None = None  # only when analysed
+    pixel_sha256: str | None = None  # of the decoded pixels, or of the encoded ones if never decoded
     software_version: str | None = None
     method: str | None = None
     model_hash: str | None = None
