@@ -1,7 +1,7 @@
 """The records that pass between the steps. Light to import: no DICOM, array or SQL library."""
 
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from pathlib import Path
 
 from pipeline.names import DEFAULT_METHOD, DEFAULT_OPERATING_POINT, MethodName, OperatingPoint
@@ -13,6 +13,24 @@ class Status(StrEnum):
     ANALYZED = "analyzed"
     SKIPPED = "skipped"
     FAILED = "failed"
+
+
+class DeliveryStatus(StrEnum):
+    PENDING = "pending"
+    REFUSED = "refused"  # a failure that is shown, blocks nothing, and is still tried now and then
+    DELIVERED = "delivered"
+    CANCELLED = "cancelled"
+
+
+class Commitment(StrEnum):
+    AWAITED = "awaited"
+    COMMITTED = "committed"
+
+
+class Priority(IntEnum):
+    HIGH = 0
+    NORMAL = 1
+    LOW = 2
 
 
 class ResultKind(StrEnum):

@@ -1,0 +1,1 @@
+"""The hash-chained log, and the questions that it answers."""

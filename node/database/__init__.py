@@ -1,0 +1,1 @@
+"""All state: the tables, transactions that audit themselves, and the migrations."""

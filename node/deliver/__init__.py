@@ -1,0 +1,1 @@
+"""Sends results to each destination until they are taken."""

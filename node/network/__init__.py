@@ -1,0 +1,1 @@
+"""DICOM associations and TLS, as the receiving and the sending side share them."""

@@ -1,0 +1,1 @@
+"""Writes a study's reports once it is complete."""

@@ -1,0 +1,1 @@
+"""The settings file: one immutable object, checked once and passed in."""

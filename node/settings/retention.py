@@ -1,0 +1,7 @@
+"""The `[retention]` section."""
+
+from node.settings.base import Section
+
+
+class Retention(Section):
+    pass
