@@ -1,0 +1,11 @@
+"""Reads headers and pixels as senders really write them, and encodes datasets. Shared by analysis and results."""
+
+import logging
+import warnings
+
+from pydicom import config
+
+# pydicom quotes the values that it dislikes, names and IDs among them. What matters is checked here instead.
+config.settings.reading_validation_mode = config.settings.writing_validation_mode = config.IGNORE
+warnings.filterwarnings("ignore", module="pydicom")
+logging.getLogger("pydicom").disabled = True

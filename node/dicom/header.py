@@ -1,0 +1,125 @@
+"""Reads a file up to its pixels, within limits on what a header may cost."""
+
+import io
+import zlib
+from typing import BinaryIO, cast
+
+from pydicom import Dataset, FileMetaDataset
+from pydicom.dataelem import RawDataElement
+from pydicom.filereader import read_dataset, read_partial, read_preamble
+from pydicom.uid import DeflatedExplicitVRLittleEndian
+
+from node.dicom.values import text
+from node.errors import NodeError
+
+MAX_DEPTH = 32  # real objects nest about ten sequences
+MAX_ELEMENTS = 100_000
+MAX_DEFLATED_HEADER_BYTES = 4 << 20
+_MAX_VALUE_BYTES = 1 << 20  # longer values are stepped over: nothing that we read is that long
+_PIXEL_DATA = 0x7FE00010
+_ITEM_TAGS = {True: b"\xfe\xff\x00\xe0", False: b"\xff\xfe\xe0\x00"}  # by whether little endian
+
+
+class UnreadableError(NodeError):
+    """The file is not DICOM, is damaged, or is past a limit."""
+
+
+class NotDicomError(UnreadableError):
+    def __init__(self) -> None:
+        super().__init__("Not a DICOM file")
+
+
+_TOO_DEEP = f"The header nests sequences more than {MAX_DEPTH} deep"
+_TOO_MANY = f"The header has more than {MAX_ELEMENTS:,} elements"
+
+
+class _Metered:
+    """Stops a parser that reads without end, or that believes a length beyond the end of the file."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.seek, self.tell, self._read = file.seek, file.tell, file.read
+        self._size = file.seek(0, io.SEEK_END)
+        self.reads_left = 2 * MAX_ELEMENTS  # one for a tag, one for its value
+        file.seek(0)
+
+    def read(self, count: int) -> bytes:
+        self.reads_left -= 1
+        if self.reads_left < 0:
+            raise UnreadableError(_TOO_MANY)
+        return self._read(min(count, self._size))
+
+
+def read_header(file: BinaryIO) -> Dataset:
+    """The elements before the pixels. The preamble and the file meta group may be missing."""
+    return locate_pixels(file)[0]
+
+
+def locate_pixels(file: BinaryIO) -> tuple[Dataset, int, int]:
+    """The header, and two offsets: of the dataset in the file, and of the pixel data element.
+
+    In a deflated file the second counts inflated bytes from the start of the dataset.
+    """
+    metered = _Metered(file)
+    try:
+        meta = _read_meta(cast(BinaryIO, metered))
+        start = file.tell()
+        if text(meta, "TransferSyntaxUID") == DeflatedExplicitVRLittleEndian:
+            inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(
+                file.read(MAX_DEFLATED_HEADER_BYTES), MAX_DEFLATED_HEADER_BYTES
+            )
+            metered = _Metered(io.BytesIO(inflated))
+            header = read_dataset(cast(BinaryIO, metered), False, True, stop_when=_at_pixels)
+            header.file_meta = FileMetaDataset(meta)
+            if metered.tell() >= MAX_DEFLATED_HEADER_BYTES:
+                raise UnreadableError(
+                    f"The header inflates to more than {MAX_DEFLATED_HEADER_BYTES >> 20} MB"
+                )
+        else:
+            file.seek(0)
+            header = read_partial(cast(BinaryIO, metered), _at_pixels, _MAX_VALUE_BYTES, force=True)
+        _check_nesting(header)
+    except (UnreadableError, MemoryError):
+        raise
+    except Exception as error:  # pydicom raises all kinds, and its messages may quote values
+        if isinstance(error, RecursionError) or isinstance(error.__context__, RecursionError):
+            raise UnreadableError(_TOO_DEEP) from None
+        raise UnreadableError(
+            _TOO_MANY if metered.reads_left < 0 else "The DICOM header is damaged"
+        ) from None
+    return header, start, metered.tell()
+
+
+def _read_meta(file: BinaryIO) -> Dataset:
+    if read_preamble(file, force=True) is None:
+        # Without the prefix, a dataset is known by its first group: command, file meta or identification.
+        if file.read(2) not in (b"\x00\x00", b"\x02\x00", b"\x08\x00", b"\x00\x08"):
+            raise NotDicomError
+        file.seek(0)
+    return read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag >> 16 != 2)
+
+
+def _at_pixels(tag: int, vr: str | None, length: int) -> bool:
+    return int(tag) >= _PIXEL_DATA
+
+
+def _check_nesting(header: Dataset) -> None:
+    pending, items = [(header, 0)], 0
+    while pending:
+        dataset, depth = pending.pop()
+        if depth > MAX_DEPTH:
+            raise UnreadableError(_TOO_DEEP)
+        for element in list(dataset.values()):
+            if isinstance(element, RawDataElement):
+                # Parsing is slow, and a value cannot nest deeper than it has items.
+                marker = _ITEM_TAGS[element.is_little_endian]
+                if not element.value or not element.value.startswith(marker):
+                    continue
+                count = element.value.count(marker)
+                if items + count > MAX_ELEMENTS:
+                    raise UnreadableError(_TOO_MANY)
+                if depth + count <= MAX_DEPTH:
+                    continue
+                element = dataset[element.tag]
+            if element.VR == "SQ":
+                items += len(element.value)
+                pending += [(item, depth + 1) for item in element.value]
