@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,13 +45,17 @@ class Model:
 def load_model(name: str, folder: Path | None = None) -> Model:
     folder = folder or SHIPPED
     try:
-        manifest = json.loads((folder / f"{name}.json").read_bytes())
-        model = Model(weights=(folder / f"{name}.onnx").read_bytes(), parameters=manifest["parameters"])
-        expected = manifest["sha256"]
-    except (OSError, ValueError, KeyError) as error:
+        return _load_checked(folder / f"{name}.onnx", (folder / f"{name}.json").read_bytes())
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise ModelError(f"Cannot load the model {name} from {folder}: {error}") from error
-    if hashlib.sha256(model.weights).hexdigest() != expected:
-        raise ModelError(f"{folder / name}.onnx does not have the hash that {name}.json gives for it")
+
+
+@cache  # by the manifest's content: methods share one session, and a retrained model is read afresh
+def _load_checked(file: Path, manifest: bytes) -> Model:
+    described = json.loads(manifest)
+    model = Model(weights=file.read_bytes(), parameters=described["parameters"])
+    if hashlib.sha256(model.weights).hexdigest() != described["sha256"]:
+        raise ValueError(f"{file.name} does not have the hash that {file.stem}.json gives for it")
     return model
 
 
