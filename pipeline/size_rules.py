@@ -1,4 +1,4 @@
-"""How large a microcalcification can be, in pixels (Hernández Gómez et al. 2021, doi:10.4258/hir.2021.27.3.222)."""
+"""How large a microcalcification can be (Hernández Gómez et al. 2021, doi:10.4258/hir.2021.27.3.222)."""
 
 import math
 from dataclasses import dataclass

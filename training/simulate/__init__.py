@@ -1,1 +1,1 @@
-"""Simulated calcifications, their look-alikes and scanners. Everything is drawn on the source's pixel grid."""
+"""Simulated calcifications, look-alikes and scanners, all drawn on the pixel grid of the source."""

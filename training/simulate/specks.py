@@ -73,6 +73,17 @@ def cluster_layout(rng: np.random.Generator, count: int) -> np.ndarray:
     return offsets * (stretch, 1 / stretch) @ [[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]
 
 
+def add_speck(
+    pixels: np.ndarray,
+    spacing_mm: float,
+    speck: Calcification,
+    peak: float,
+    blur_mm: float,
+    rng: np.random.Generator,
+) -> None:
+    paste(pixels, peak * render_body(speck, spacing_mm, blur_mm, rng), round(speck.x), round(speck.y))
+
+
 def add_cluster(
     pixels: np.ndarray,
     spacing_mm: float,
@@ -80,16 +91,24 @@ def add_cluster(
     rng: np.random.Generator,
     *,
     count: int | None = None,
+    peak: float | None = None,
+    spread: float = 1.0,
+    variety: float = 0.25,
 ) -> list[Calcification]:
-    """Adds a cluster, from barely visible to obvious, and returns those of its specks that are in the image."""
-    peak = noise_near(pixels, spacing_mm, center) * log_uniform(rng, 7, 22)
+    """Adds a cluster and returns those of its specks that are in the image.
+
+    `peak` is a typical speck's height, by default 7 to 22 times the noise there, and `variety` the
+    deviation of its logarithm. `spread` scales the distances between specks.
+    """
+    peak = peak or noise_near(pixels, spacing_mm, center) * log_uniform(rng, 7, 22)
     typical_mm, blur_mm = log_uniform(rng, 0.18, 0.45), rng.uniform(0.04, 0.1)
     rod_share = rng.choice([0.0, 0.1, 0.4])
+    offsets_mm = spread * cluster_layout(rng, count or round(log_uniform(rng, 5, 30)))
     specks = []
-    for x, y in (center + cluster_layout(rng, count or round(log_uniform(rng, 5, 30))) / spacing_mm).tolist():
+    for x, y in (center + offsets_mm / spacing_mm).tolist():
         if 0 <= x <= pixels.shape[1] - 1 and 0 <= y <= pixels.shape[0] - 1:
             speck = random_speck((x, y), typical_mm, rod_share, rng)
-            height = peak * rng.lognormal(0, 0.25) * (speck.width_mm / typical_mm) ** 0.7
-            paste(pixels, height * render_body(speck, spacing_mm, blur_mm, rng), round(x), round(y))
+            height = peak * rng.lognormal(0, variety) * (speck.width_mm / typical_mm) ** 0.7
+            add_speck(pixels, spacing_mm, speck, height, blur_mm, rng)
             specks.append(speck)
     return specks
