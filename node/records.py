@@ -33,6 +33,13 @@ class Priority(IntEnum):
     LOW = 2
 
 
+class Action(StrEnum):
+    RETRY = "retry"
+    RESEND = "resend"
+    REANALYZE = "reanalyze"
+    CANCEL = "cancel"
+
+
 class ResultKind(StrEnum):
     SEG = "seg"
     SEG_STRICT = "seg-strict"

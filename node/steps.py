@@ -40,7 +40,7 @@ class Step(ABC):
 
     def __init__(self) -> None:
         self.wake = threading.Event()
-        self.stopping = False
+        self.stopping = self._abandoned = False
 
     @abstractmethod
     def work(self) -> float:
@@ -51,9 +51,13 @@ class Step(ABC):
         """Whether work is in hand that a stop should wait for."""
         return False
 
+    def abandon(self) -> None:
+        """Stops after the current round, without waiting for the work in hand."""
+        self.stopping = self._abandoned = True
+
     def run(self) -> None:
         outage = None
-        while not self.stopping or (self.busy and not outage):
+        while not self.stopping or (self.busy and not outage and not self._abandoned):
             self.wake.clear()
             try:
                 pause, outage = self.work(), None

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.needs import need_data
+from tests.support.postgres import run_postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -24,3 +25,15 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"skipped although MAMMONODE_NO_SKIPS is set: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with run_postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request):
+    """The `database` setting for a new, empty database of each kind."""
+    return request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None

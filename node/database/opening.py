@@ -20,7 +20,7 @@ class DatabaseUnusableError(NodeError):
 
 def open_database(settings: Settings, *, migrate: bool = False) -> Database:
     """Only a node migrates. Other commands insist on a database that a node of this release has opened."""
-    database = _connect(settings, create=migrate)
+    database = connect(settings, create=migrate)
     known = sorted(file.name.partition("_")[0] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
     try:
         with database.read() as connection:
@@ -38,7 +38,7 @@ def open_database(settings: Settings, *, migrate: bool = False) -> Database:
     return database
 
 
-def _connect(settings: Settings, *, create: bool) -> Database:
+def connect(settings: Settings, *, create: bool = False) -> Database:
     if settings.database:
         from node.database.postgres import PostgresDatabase  # its driver is slow to import
 

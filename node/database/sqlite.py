@@ -47,7 +47,7 @@ class SqliteDatabase(Database):
         if topics:
             with suppress(OSError):  # no node is running; it finds the work when it starts
                 descriptor = os.open(self._pipe, os.O_WRONLY | os.O_NONBLOCK)
-                with open(descriptor, "wb", buffering=0) as pipe:
+                with os.fdopen(descriptor, "wb", buffering=0) as pipe:
                     pipe.write("".join(topics).encode())
 
 

@@ -23,7 +23,7 @@ JOB_MOVES = {
 DELIVERY_MOVES = {
     DeliveryStatus.PENDING: {DeliveryStatus.DELIVERED, DeliveryStatus.REFUSED, DeliveryStatus.CANCELLED},
     DeliveryStatus.REFUSED: {DeliveryStatus.DELIVERED, DeliveryStatus.PENDING, DeliveryStatus.CANCELLED},
-    DeliveryStatus.DELIVERED: {DeliveryStatus.PENDING},
+    DeliveryStatus.DELIVERED: {DeliveryStatus.PENDING, DeliveryStatus.REFUSED},  # refused: not committed
     # A cancellation can come while the result is on the wire; the record says what really happened.
     DeliveryStatus.CANCELLED: {DeliveryStatus.PENDING, DeliveryStatus.DELIVERED},
 }

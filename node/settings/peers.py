@@ -13,7 +13,7 @@ from pipeline.names import MethodName
 
 def is_loopback(host: str) -> bool:
     try:
-        return ip_address(host).is_loopback
+        return ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host.lower() == "localhost"
 
@@ -50,6 +50,7 @@ class Destination(Section):
     @model_validator(mode="after")
     def _has_one_way(self) -> Self:
         dicom = {"ae_title": self.ae_title, "host": self.host, "port": self.port}
+        has_token = self.token_env or self.token_file
         if self.url is None:
             if missing := [key for key, value in dicom.items() if value is None]:
                 raise ValueError(f"{' and '.join(missing)} must be given, or else url for STOW-RS")
@@ -57,11 +58,8 @@ class Destination(Section):
             raise ValueError("url is for STOW-RS; it does not go with ae_title, host, port or commitment")
         elif self.url.username or self.url.password:
             raise ValueError("url must not hold a password; use token_env or token_file")
-        elif self.url.scheme == "http" and (self.token_env or self.token_file or self.tls):
-            if self.tls or not is_loopback((self.url.host or "").strip("[]")):
-                raise ValueError(
-                    "url must start with https, or the token and the results travel in the clear"
-                )
+        elif self.url.scheme == "http" and (self.tls or (has_token and not is_loopback(self.url.host or ""))):
+            raise ValueError("url must start with https, or the token and the results travel in the clear")
         return self
 
     @property

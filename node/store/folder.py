@@ -15,7 +15,7 @@ class FolderStore(Store):
     def write(self, key: str, data: bytes) -> None:
         descriptor, name = tempfile.mkstemp(suffix=".part", dir=self.incoming)
         try:
-            with open(descriptor, "wb") as file:
+            with os.fdopen(descriptor, "wb") as file:
                 file.write(data)
                 file.flush()
                 os.fsync(descriptor)

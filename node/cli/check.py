@@ -1,0 +1,41 @@
+"""`mammonode check`"""
+
+import typer
+
+from node.cli.shared import Config, printable
+
+
+def check(config: Config = None) -> None:
+    """Validate the settings, echo every destination, and say which results each accepts."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from node.deliver.probe import probe
+    from node.preflight import check_storage, preflight
+    from node.settings.file import load_settings
+
+    settings = load_settings(config)
+    for method, build in preflight(settings).items():
+        print(f"ok     {method}: version and model hash {build}")
+    print(f"ok     settings: {settings.dicom.ae_title} on {settings.dicom.host}:{settings.dicom.port}")
+    senders = ", ".join(sender.ae_title for sender in settings.senders)
+    print(f"ok     senders: {senders or 'any program on this machine'}")
+    faults = check_storage(settings)
+    for fault in faults:
+        print(f"FAULT  {fault}")
+    if not faults:
+        print(f"ok     storage: {settings.data_dir}, with {'Postgres' if settings.database else 'SQLite'}")
+    with ThreadPoolExecutor(16) as threads:
+        probes = list(threads.map(lambda each: probe(settings.dicom.ae_title, each), settings.destinations))
+    for destination, found in zip(settings.destinations, probes, strict=True):
+        line = f"{'FAULT' if found.faults else 'ok':6} {destination.name}: {found.answer}"
+        if found.accepted is not None:
+            line += f"; accepts {', '.join(sorted(found.accepted)) or 'no kind of result'}"
+        elif not found.faults:
+            line += "; STOW-RS does not tell which kinds it accepts"
+        print(printable(". ".join([line, *found.faults])))
+    if settings.silent or not settings.destinations:
+        print(
+            "note   nothing will be sent: "
+            + ("silent mode is on" if settings.silent else "no destination is set")
+        )
+    raise typer.Exit(1 if faults or any(found.faults for found in probes) else 0)

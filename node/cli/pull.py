@@ -1,0 +1,72 @@
+"""`mammonode pull`"""
+
+import time
+from datetime import date, datetime, timedelta
+from typing import Annotated
+
+import typer
+
+from node.cli.shared import Config, open_node, printable, shell_actor
+from node.errors import NodeError
+
+_DAY = ["%Y-%m-%d", "%Y%m%d"]
+
+
+def pull(
+    config: Config = None,
+    source: Annotated[
+        str | None, typer.Option(help="The destination to fetch from, if there are several.")
+    ] = None,
+    accession: Annotated[list[str] | None, typer.Option(help="An accession number; may be repeated.")] = None,
+    since: Annotated[
+        datetime | None, typer.Option(formats=_DAY, metavar="DAY", help="The first study date.")
+    ] = None,
+    until: Annotated[
+        datetime | None,
+        typer.Option(formats=_DAY, metavar="DAY", help="The last study date; today unless given."),
+    ] = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Also fetch studies that the node already has.")
+    ] = False,
+) -> None:
+    """Fetch studies from a PACS into the running node, at low priority."""
+    from rich.console import Console
+    from rich.progress import track
+
+    from node.receive.pull import MAX_BACKLOG, Archive, PullError
+
+    numbers = [number.strip() for number in accession or ()]
+    if bool(numbers) == bool(since) or (until and not since):
+        raise NodeError("Give either --accession, or --since with an optional --until")
+    if any(not number or set(number) & set("*?\\") for number in numbers):
+        raise NodeError("--accession takes one whole number, without * ? or \\")
+    days = _days(since, until)
+    settings, database = open_node(config)
+    peers = [each for each in settings.destinations if each.ae_title and source in (None, each.name)]
+    if len(peers) != 1:
+        names = ", ".join(each.name for each in settings.destinations if each.ae_title) or "none is set"
+        raise NodeError(f"--source must name one DICOM destination: {names}")
+    archive = Archive(settings, database, peers[0], shell_actor())
+    found = archive.find(numbers, days)
+    wanted = [uid for uid in found if again or not archive.is_known(uid)]
+    failed = 0
+    for study_uid in track(wanted, "Fetching studies", console=Console(stderr=True)):
+        while archive.backlog() >= MAX_BACKLOG:
+            time.sleep(1)
+        try:
+            archive.move(study_uid)
+        except PullError as error:
+            failed += 1
+            typer.echo(printable(f"{study_uid}: {error}"), err=True)
+    print(f"Studies found: {len(found)}; fetched: {len(wanted) - failed}; failed: {failed}; ", end="")
+    print(f"already here: {len(found) - len(wanted)}")
+    raise typer.Exit(1 if failed or len(found) < len(set(numbers)) else 0)
+
+
+def _days(since: datetime | None, until: datetime | None) -> list[date]:
+    if since is None:
+        return []
+    last = (until or datetime.now().astimezone()).date()
+    if last < since.date():
+        raise NodeError("--since is later than --until, or than today")
+    return [since.date() + timedelta(days) for days in range((last - since.date()).days + 1)]

@@ -1,0 +1,25 @@
+"""`mammonode serve`"""
+
+import signal
+
+import typer
+
+from node.cli.shared import Config
+
+
+def serve(config: Config = None) -> None:
+    """Run the node: receive mammograms, analyse them and deliver the results."""
+    from node.logs import start_logging
+    from node.service import run_node
+    from node.settings.file import load_settings
+    from node.steps import Shutdown
+
+    settings = load_settings(config)
+    log = start_logging()
+    shutdown = Shutdown()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: shutdown.requested.set())
+    with run_node(settings, shutdown):
+        shutdown.requested.wait()
+        log.info("Stopping; the work in hand is finished first")
+    raise typer.Exit(1 if shutdown.failed else 0)

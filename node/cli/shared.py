@@ -1,0 +1,34 @@
+"""What several commands take and do."""
+
+import getpass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from node.database.base import Database
+    from node.settings.model import Settings
+
+Config = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", envvar="MAMMONODE_CONFIG", help="The settings file."),
+]
+
+
+def open_node(config: Path | None) -> "tuple[Settings, Database]":
+    """The settings and database of a node, running or not."""
+    from node.database.opening import open_database
+    from node.settings.file import load_settings
+
+    settings = load_settings(config)
+    return settings, open_database(settings)
+
+
+def shell_actor() -> str:
+    return f"shell:{getpass.getuser()}"
+
+
+def printable(value: object) -> str:
+    """A header value must not be able to steer the terminal."""
+    return "".join(each if each.isprintable() else "?" for each in ("" if value is None else str(value)))

@@ -1,0 +1,115 @@
+"""Keeps the workers busy. Each round records what they finished and claims more, in one transaction."""
+
+import logging
+import time
+from concurrent.futures import Future
+from typing import Any
+
+from sqlalchemy import Row, bindparam, exists
+
+from node import VERSION
+from node.analyze.outcome import Outcome
+from node.database.base import Database
+from node.database.states import JOB_ROWS, OPEN, move_job
+from node.database.tables import images, jobs
+from node.database.transaction import Transaction
+from node.dispatch.options import analysis_options
+from node.dispatch.settle import settle
+from node.dispatch.task import Finished, analyze_stored, build_of
+from node.dispatch.workers import TaskCrashedError, Workers, WorkersUnavailableError
+from node.records import Status
+from node.settings.model import Settings
+from node.steps import IDLE_SECONDS, Step
+from node.store.base import Store, StoredFile
+
+log = logging.getLogger("mammonode")
+
+MAX_CRASHES = 3
+_OUTAGE_PAUSE_SECONDS = 3
+
+_earlier, _earlier_job = images.alias(), jobs.alias()
+_NEXT = (
+    JOB_ROWS.where(
+        jobs.c.status == Status.QUEUED,
+        # Copies of one UID take turns, so that the first to arrive is the one that stands.
+        ~exists().where(
+            _earlier.c.sop_instance_uid == images.c.sop_instance_uid,
+            _earlier.c.id < images.c.id,
+            exists().where(
+                _earlier_job.c.image_id == _earlier.c.id, _earlier_job.c.status.concat("").in_(OPEN)
+            ),
+        ),
+    )
+    .order_by(jobs.c.priority, jobs.c.image_id)
+    .limit(bindparam("count"))
+)
+_RUNNING = JOB_ROWS.where(jobs.c.status == Status.RUNNING)
+
+Attempt = tuple[int, int]  # an image's id, and the attempt's number
+
+
+class Dispatcher(Step):
+    name = "dispatcher"
+
+    def __init__(self, settings: Settings, database: Database, store: Store, workers: Workers) -> None:
+        super().__init__()
+        self._settings, self._database, self._store, self._workers = settings, database, store, workers
+        self._running: dict[Attempt, Future[Finished]] = {}
+        self._paused_until = 0.0
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._running)
+
+    def work(self) -> float:
+        done = {attempt: future for attempt, future in self._running.items() if future.done()}
+        pause = self._paused_until - time.monotonic()
+        free = 0 if self.stopping or pause > 0 else self._workers.slots - len(self._running) + len(done)
+        if done or free > 0:
+            with self._database.write() as transaction:
+                self._record(transaction, done)
+                claimed = transaction.execute(_NEXT, {"count": max(free, 0)}).all()
+                for job in claimed:
+                    move_job(transaction, job, Status.RUNNING, attempt=job.attempt + 1)
+            for attempt in done:
+                del self._running[attempt]
+            for job in claimed:
+                self._submit(job)
+        return pause if pause > 0 else IDLE_SECONDS if self._workers.slots else 1
+
+    def _submit(self, job: Row[Any]) -> None:
+        options = analysis_options(
+            self._settings, method=job.method, sender=job.sender, destinations=job.destinations
+        )
+        file = StoredFile(file_key=job.file_key, sha256=job.sha256, size=job.size)
+        future = self._workers.submit(analyze_stored, self._store, file, options, build_of(options))
+        self._running[job.image_id, job.attempt + 1] = future
+        future.add_done_callback(lambda _: self.wake.set())
+
+    def _record(self, transaction: Transaction, done: dict[Attempt, Future[Finished]]) -> None:
+        """Only a job's current attempt counts: a late answer for a cancelled or repeated one is dropped."""
+        for job in transaction.execute(_RUNNING).all():
+            attempt = (job.image_id, job.attempt)
+            if attempt not in self._running:
+                move_job(transaction, job, Status.QUEUED, "Its analysis was interrupted, and starts again")
+            elif future := done.get(attempt):
+                self._record_attempt(transaction, job, future)
+
+    def _record_attempt(self, transaction: Transaction, job: Row[Any], future: Future[Finished]) -> None:
+        error = future.exception()
+        if error is None:
+            return settle(transaction, self._settings, job, future.result())
+        if isinstance(error, OSError | WorkersUnavailableError) or self.stopping:
+            log.warning("Image %d waits: %s", job.image_id, error)
+            self._paused_until = time.monotonic() + _OUTAGE_PAUSE_SECONDS
+            return move_job(transaction, job, Status.QUEUED, f"Waiting for the store or a worker: {error}")
+        # Another error's text may quote the header.
+        cause = str(error) if isinstance(error, TaskCrashedError) else f"it raised {type(error).__name__}"
+        log.warning("The analysis of image %d failed: %s", job.image_id, cause)
+        if job.crashes + 1 < MAX_CRASHES:
+            return move_job(
+                transaction, job, Status.QUEUED, f"Tried again, as {cause}", crashes=job.crashes + 1
+            )
+        reason = f"Quarantined after {MAX_CRASHES} attempts at analysis; in the last, {cause}"
+        outcome = Outcome(status=Status.FAILED, reason=reason, software_version=VERSION)
+        return settle(transaction, self._settings, job, Finished(outcome=outcome))

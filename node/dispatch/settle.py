@@ -1,0 +1,41 @@
+"""Records an image's one outcome, with its results and their deliveries."""
+
+from typing import Any
+
+from sqlalchemy import Row
+
+from node.database.states import move_job
+from node.database.tables import analyses, images
+from node.database.transaction import Transaction
+from node.deliver.outbox import add_result, queue_deliveries
+from node.dispatch.conflicts import verdict
+from node.dispatch.task import Finished
+from node.report.completion import schedule_report
+from node.settings.model import Settings
+
+
+def settle(transaction: Transaction, settings: Settings, job: Row[Any], finished: Finished) -> None:
+    outcome, stands = verdict(transaction, job, finished.outcome)
+    marks = len(outcome.findings.marks) if outcome.findings else None
+    analysis_id = transaction.insert(
+        analyses,
+        image_id=job.image_id,
+        finished_at=transaction.now,
+        status=outcome.status,
+        marks=marks,
+        seconds=finished.seconds,
+        pixel_sha256=outcome.pixel_sha256,
+        outcome=outcome.model_dump_json(),
+    )
+    provenance = outcome.model_dump(exclude={"status", "reason", "findings"}, exclude_defaults=True)
+    detail = {"analysis_id": analysis_id, "marks": marks, **provenance}
+    move_job(transaction, job, outcome.status, outcome.reason, detail=detail, analysis_id=analysis_id)
+    if stands != job.is_current:
+        transaction.update(images, job.image_id, is_current=stands)
+    for result in finished.results if stands else ():
+        result_id = add_result(transaction, result, job.study_id, [analysis_id], image_id=job.image_id)
+        if not job.for_processing:  # whose twin may yet arrive; the report step decides
+            queue_deliveries(
+                transaction, settings.destinations_named(job.destinations), result_id, job.priority
+            )
+    schedule_report(transaction, job.study_id, settings.study.quiet_seconds)

@@ -1,0 +1,45 @@
+"""Tries what the settings name, so that a fault shows at the start and not at the first image."""
+
+import os
+
+from sqlalchemy.exc import DatabaseError
+
+from node.database.base import outage_cause
+from node.database.opening import connect
+from node.dispatch.options import analysis_options
+from node.dispatch.task import build_of
+from node.network.tls import tls_context
+from node.receive.spool import has_room
+from node.settings.base import read_secret
+from node.settings.model import Settings
+
+
+def preflight(settings: Settings) -> dict[str, str]:
+    """Raises on a missing secret, certificate or model. Returns each method's build."""
+    for destination in settings.destinations:
+        read_secret(destination.token_env, destination.token_file)
+        if destination.tls:
+            tls_context(destination.tls, server=False)
+    if settings.dicom.tls:
+        tls_context(settings.dicom.tls, server=True)
+    return {
+        method: build_of(analysis_options(settings, method=method)) for method in sorted(settings.methods)
+    }
+
+
+def check_storage(settings: Settings) -> list[str]:
+    """Returns the faults, and creates nothing."""
+    faults = []
+    nearest = next(
+        each for each in (settings.data_dir, *settings.data_dir.parents) if os.access(each, os.F_OK)
+    )
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        faults.append(f"data_dir: {nearest} is not a folder that this user can write to")
+    elif not has_room(nearest):
+        faults.append(f"data_dir: the disk of {nearest} is nearly full")
+    if settings.database:
+        try:
+            connect(settings).engine.connect().close()
+        except DatabaseError as error:
+            faults.append(f"database: {outage_cause(error)}")
+    return faults

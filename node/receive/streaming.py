@@ -1,0 +1,101 @@
+"""Streams C-STORE data from the socket into a spool (PS3.8 9.3.5, E.2).
+
+Left alone, pynetdicom reads 4 kB at a time, copies each fragment six times, holds the whole object in
+memory and believes any PDU length. This replaces its one method that reads a PDU. Commands, other
+messages and the state machine stay pynetdicom's.
+"""
+
+import struct
+from collections.abc import Callable
+from io import BytesIO
+
+from pynetdicom.association import Association
+from pynetdicom.dimse_messages import C_STORE_RQ
+from pynetdicom.pdu_primitives import P_DATA
+
+from node.receive.spool import Spool
+
+MAX_MESSAGE_BYTES = 4 << 20  # anything but an object's data; an association request is some 20 kB
+_P_DATA_TF, _IS_COMMAND, _IS_LAST = 0x04, 0b01, 0b10
+_TRANSFERRING, _CONNECTION_CLOSED, _INVALID_PDU = "Sta6", "Evt17", "Evt19"
+
+
+class SpooledData(BytesIO):
+    """Stands in a C-STORE request where pynetdicom expects the data."""
+
+    def __init__(self, spool: Spool) -> None:
+        super().__init__()
+        self.spool = spool
+
+
+class PduReader:
+    def __init__(self, association: Association, start_object: Callable[[C_STORE_RQ], Spool]) -> None:
+        self._dul, self._dimse, self._start_object = association.dul, association.dimse, start_object
+        self._socket = association.dul.socket.socket  # type: ignore[union-attr]
+        self._buffer = memoryview(bytearray(256 * 1024))
+        self._message_bytes = 0
+        vars(self._dul)["_read_pdu_data"] = self._read_pdu
+
+    def _read_pdu(self) -> None:
+        try:
+            head = self._read(6)
+            kind, _, length = struct.unpack(">BBL", head)
+            if kind == _P_DATA_TF and self._dul.state_machine.current_state == _TRANSFERRING:
+                while length:
+                    length -= self._read_fragment(length)
+            else:
+                pdu, event = self._dul._decode_pdu(head + self._read(length))
+                self._dul._recv_pdu.put(pdu)
+                self._dul.event_queue.put(event)
+        except OSError:
+            self._dul.event_queue.put(_CONNECTION_CLOSED)
+        except Exception:  # whatever the peer sent in place of DICOM ends this association alone
+            self._dul.event_queue.put(_INVALID_PDU)
+
+    def _read_fragment(self, left_in_pdu: int) -> int:
+        length, context_id, flags = struct.unpack(">LBB", self._read(6))
+        if not 2 <= length <= left_in_pdu - 4:
+            raise ValueError("a fragment overruns its PDU")
+        data = getattr(self._dimse.message, "data_set", None)
+        if isinstance(data, SpooledData):
+            if flags & _IS_COMMAND:
+                raise ValueError("a command inside an object")
+            self._stream(length - 2, data.spool)
+            if flags & _IS_LAST:
+                self._pass_on(context_id, bytes([flags]))
+        else:
+            self._pass_on(context_id, bytes([flags]) + self._read(length - 2))
+            if isinstance(message := self._dimse.message, C_STORE_RQ):  # its command is now complete
+                message.data_set = SpooledData(self._start_object(message))
+        return length + 4
+
+    def _pass_on(self, context_id: int, fragment: bytes) -> None:
+        self._message_bytes += len(fragment)
+        if self._message_bytes > MAX_MESSAGE_BYTES or self._dimse.msg_queue.qsize() > 16:
+            raise ValueError("too long a message, or too many without waiting for an answer")
+        primitive = P_DATA()
+        primitive.presentation_data_value_list.append((context_id, fragment))
+        self._dimse.receive_primitive(primitive)
+        if self._dimse.message is None:
+            self._message_bytes = 0
+
+    def _stream(self, count: int, spool: Spool) -> None:
+        while count:
+            received = self._receive_into(self._buffer[:count])
+            spool.write(self._buffer[:received])
+            count -= received
+
+    def _read(self, count: int) -> bytearray:
+        if count > MAX_MESSAGE_BYTES:
+            raise ValueError("too long a message")
+        data = bytearray(count)
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._receive_into(rest) :]
+        return data
+
+    def _receive_into(self, buffer: memoryview) -> int:
+        if not (received := self._socket.recv_into(buffer)):  # type: ignore[union-attr]
+            raise ConnectionResetError
+        self._dul._idle_timer.restart()  # a slow sender is not an idle one
+        return received
