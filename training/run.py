@@ -20,7 +20,11 @@ T = TypeVar("T")
 CHECKPOINT_SECONDS = 20
 
 
-class MissingLabelsError(NodeError):
+class CannotTrainError(NodeError):
+    """Something that one model needs is missing; the others can still be trained."""
+
+
+class MissingLabelsError(CannotTrainError):
     """The images lack a kind of label that this model needs; the message names it."""
 
 

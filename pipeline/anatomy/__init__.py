@@ -1,38 +1,63 @@
 """Finds the breast, the pectoral muscle and the way the image lies."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 
 from models.loader import Model
+from pipeline.anatomy.inputs import POSE_SHAPE, sample
+from pipeline.anatomy.pose import Pose, find_pose
+from pipeline.anatomy.segment import regions, segment
 from pipeline.grid import Grid, Orientation
 from pipeline.outlines import as_outline, outline_of
 from pipeline.records import Mammogram, NotAnalyzableError, Outline
+
+CRANIOCAUDAL_VIEWS = ("CC", "FB")
+_NO_BREAST = "No breast was found in the image"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Anatomy:
     breast: Outline  # includes the muscle
     pectoral: Outline | None
-    orientation: Orientation  # turns the stored image so that the chest wall is on the left
+    orientation: Orientation  # puts the chest wall on the left, and gives one picture for all eight poses
 
 
 def require_breast(mammogram: Mammogram, model: Model) -> None:
     """Raises `NotAnalyzableError` unless the image shows a breast."""
-    find_anatomy(mammogram, model)
+    _breast_pose(sample(mammogram.pixels), model)
 
 
 def find_anatomy(mammogram: Mammogram, model: Model) -> Anatomy:
     """Raises `NotAnalyzableError` unless the image shows a breast."""
-    grid = Grid.over(mammogram, 1.0)
-    small = grid.resample(mammogram.pixels)
-    low, high = np.percentile(small, (1, 99))
-    mask = cv2.morphologyEx(
-        (small > low + 0.06 * (high - low)).view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7))
-    )
-    if (outline := outline_of(mask)) is None:
+    samples = sample(mammogram.pixels)
+    orientation = _breast_pose(samples, model).orientation
+    upright = np.ascontiguousarray(orientation.apply(samples))
+    breast_mask, muscle_mask = regions(segment(upright, partial(_outline_logits, model)))
+    grid = Grid(stored_shape=mammogram.pixels.shape, unturned_shape=samples.shape, orientation=orientation)
+    if (breast := _stored_outline(breast_mask, grid)) is None:
+        raise NotAnalyzableError(_NO_BREAST)
+    pectoral = None if mammogram.view in CRANIOCAUDAL_VIEWS else _stored_outline(muscle_mask, grid)
+    return Anatomy(breast=breast, pectoral=pectoral, orientation=orientation)
+
+
+def _breast_pose(samples: np.ndarray, model: Model) -> Pose:
+    if samples.size == 0 or samples.min() == samples.max():
         raise NotAnalyzableError("The image is blank")
-    rows, columns = np.nonzero(mask)
-    turn = Orientation(False, bool(columns.mean() > mask.shape[1] / 2), bool(rows.mean() > mask.shape[0] / 2))
-    return Anatomy(breast=as_outline(grid.to_stored(outline)), pectoral=None, orientation=turn)
+    pose = find_pose(samples, model)
+    if pose.breast_logit < 0:
+        raise NotAnalyzableError(_NO_BREAST)
+    return pose
+
+
+def _outline_logits(model: Model, batch: np.ndarray) -> np.ndarray:
+    return model.run(np.empty((0, 3, *POSE_SHAPE), np.float32), batch)[1]
+
+
+def _stored_outline(mask: np.ndarray, grid: Grid) -> Outline | None:
+    """Runs along the pixels' corners, not their centres, so that it reaches the edge of the stored image."""
+    corners = cv2.dilate(np.pad(mask, (0, 1)).view(np.uint8), np.ones((2, 2)), anchor=(1, 1))
+    outline = outline_of(corners, tolerance_px=0.9)
+    return None if outline is None else as_outline(grid.to_stored(np.subtract(outline, 0.5)))

@@ -1,0 +1,72 @@
+"""`mammonode evaluate`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from node.errors import NodeError
+from node.records import AnalysisOptions
+from pipeline.names import DEFAULT_METHOD, DEFAULT_OPERATING_POINT, MethodName, OperatingPoint
+
+
+def evaluate(
+    labels: Annotated[Path, typer.Argument(help="A labels file: one JSON object for each image.")],
+    split: Annotated[str | None, typer.Option(help="Score only the images of this split.")] = None,
+    method: Annotated[MethodName, typer.Option(help="The method to score.")] = DEFAULT_METHOD,
+    operating_point: Annotated[
+        OperatingPoint, typer.Option(help="Decides which clusters are marks.")
+    ] = DEFAULT_OPERATING_POINT,
+    models: Annotated[
+        Path | None, typer.Option(help="A folder of models to use in place of the shipped ones.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for the tables, the JSON, a plot and a gallery of mistakes.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the tables.")] = False,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Processes; by default one for each core.")
+    ] = None,
+) -> None:
+    """Score a method on labelled images: FROC, benign marks, single specks and Dice.
+
+    An image that cannot be analysed counts as missed, and makes the exit status 1.
+    """
+    from node.evaluate import report as reports
+    from node.evaluate.cases import run_cases
+    from node.evaluate.labels import read_labels
+    from node.evaluate.progress import track
+    from pipeline.methods import load_method
+
+    images = read_labels(labels, split)
+    loaded = load_method(method, operating_point, models)
+    if out:
+        _make_folder(out)
+    options = AnalysisOptions(method=method, operating_point=operating_point, models_dir=models)
+    running = run_cases(images, options, workers=workers or os.cpu_count() or 1, gallery=out is not None)
+    report = reports.make_report(list(track(running, "Images", len(images))), loaded, split)
+    failed = [case for case in report.cases if case.failure is not None]
+    for case in failed:
+        print(reports.printable(f"Counted as missed: {case.image.file}: {case.failure}"), file=sys.stderr)
+    print(reports.as_json(report) if as_json else reports.as_tables(report))
+    if out:
+        from node.evaluate.gallery import write_gallery
+        from node.evaluate.plot import plot_froc
+
+        (out / "figures.md").write_text(reports.as_tables(report) + "\n", "utf-8")
+        (out / "figures.json").write_text(reports.as_json(report) + "\n", "utf-8")
+        plot_froc(report.sections, method, out / "froc.png")
+        write_gallery((tile for case in report.cases for tile in case.tiles), out)
+    raise typer.Exit(1 if failed else 0)
+
+
+def _make_folder(folder: Path) -> None:
+    """Before the work, so that none is lost to a wrong path."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise NodeError(f"Cannot make the folder {folder}: {error.strerror}") from error
+    if not os.access(folder, os.W_OK):
+        raise NodeError(f"Cannot write into the folder {folder}")

@@ -1,0 +1,73 @@
+"""Makes the anatomy model."""
+
+from functools import partial
+
+import numpy as np
+import onnx
+import torch
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+
+from node.evaluate.labels import LabelledImage
+from pipeline.anatomy.inputs import OUTLINE_SHAPE, POSE_SHAPE
+from training.anatomy.fit import fit, guess_masks, outline_loss, pose_loss
+from training.anatomy.nets import Both, OutlineNet, PoseNet
+from training.anatomy.views import View, view_of
+from training.run import CannotTrainError, MissingLabelsError, TrainingRun, export_onnx
+
+ENCODER, ENCODER_REVISION = "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"
+ROUNDS = ((1200, 2e-3), (5000, 2e-3))  # steps and learning rate; each later round also learns from guesses
+POSE_STEPS = 4000
+
+
+def train(images: list[LabelledImage], run: TrainingRun) -> None:
+    if not (any(image.breast for image in images) and any(image.pectoral for image in images)):
+        raise MissingLabelsError("needs images with a `breast` outline and images with a `pectoral` outline")
+    views = run.stage("anatomy views", lambda: [view_of(each) for each in run.track(images, "anatomy: read")])
+    outline, views = train_outline(views, run)
+    export(train_pose(views, run), outline, run)
+
+
+def train_outline(labelled: list[View], run: TrainingRun) -> tuple[OutlineNet, list[View]]:
+    """Also returns the views that the last round learned from."""
+    run.seed_torch("outline")
+    net = OutlineNet().to(memory_format=torch.channels_last)
+    weights = _pretrained_weights()
+    net.encoder.load_state_dict({key: weights[key] for key in net.encoder.state_dict()})
+    views = labelled
+    for number, (steps, rate) in enumerate(ROUNDS, 1):
+        if number > 1:
+            views = run.stage(f"anatomy guesses {number}", partial(guess_masks, labelled, net, run))
+        fit(f"anatomy outlines {number}", net, outline_loss(net, views), run.scaled(steps), rate, run)
+    return net, views
+
+
+def train_pose(views: list[View], run: TrainingRun) -> PoseNet:
+    run.seed_torch("pose")
+    net = PoseNet().to(memory_format=torch.channels_last)
+    fit("anatomy pose", net, partial(pose_loss, net, views), run.scaled(POSE_STEPS), 3e-3, run)
+    return net
+
+
+def export(pose: PoseNet, outline: OutlineNet, run: TrainingRun) -> None:
+    examples = {"whole": torch.zeros(1, 3, *POSE_SHAPE), "upright": torch.zeros(1, 3, *OUTLINE_SHAPE)}
+    run.save("anatomy", _halved(export_onnx(Both(pose, outline), examples, free_axes=(0,))), {})
+
+
+def _halved(serialised: bytes) -> bytes:
+    """Stores the large weights in 16 bits. The runtime widens them once, as it loads the model."""
+    model = onnx.load_from_string(serialised)
+    for weights in model.graph.initializer:
+        if weights.data_type == onnx.TensorProto.FLOAT and len(weights.dims) > 1:
+            name, half = weights.name, onnx.numpy_helper.to_array(weights).astype(np.float16)
+            weights.CopyFrom(onnx.numpy_helper.from_array(half, f"{name}.half"))
+            widen = onnx.helper.make_node("Cast", [weights.name], [name], to=onnx.TensorProto.FLOAT)
+            model.graph.node.insert(0, widen)
+    return model.SerializeToString()
+
+
+def _pretrained_weights() -> dict[str, torch.Tensor]:
+    try:
+        return load_file(hf_hub_download(ENCODER, "model.safetensors", revision=ENCODER_REVISION))
+    except OSError as error:
+        raise CannotTrainError(f"needs {ENCODER} from the Hugging Face Hub or its cache: {error}") from error
