@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from models.loader import Model
 from pipeline.anatomy import find_anatomy
 from pipeline.clustering import find_clusters
+from pipeline.field import Field, make_field
 from pipeline.records import Calcification, Findings, Mammogram, ShowStage
-from pipeline.speck_net.field import Field, make_field
 from pipeline.speck_net.specks import Specks, find_specks
 
 MODELS = ("speck-net",)

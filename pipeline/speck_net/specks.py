@@ -9,9 +9,9 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import expit
 
+from pipeline.field import BLOCK_PX, PITCH_MM, Field, cut_patches
 from pipeline.records import NotAnalyzableError
 from pipeline.size_rules import SizeLimits
-from pipeline.speck_net.field import BLOCK_PX, PITCH_MM, Field, cut_patches
 
 Net = Callable[..., np.ndarray]
 

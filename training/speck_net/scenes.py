@@ -8,10 +8,10 @@ import numpy as np
 from models.loader import Model
 from node.evaluate.labels import LabelledImage
 from pipeline.anatomy import Anatomy, find_anatomy
+from pipeline.field import Field, make_field
 from pipeline.grid import ORIENTATIONS, Grid
 from pipeline.outlines import as_outline
 from pipeline.records import Calcification, Mammogram, Point
-from pipeline.speck_net.field import Field, make_field
 from training.simulate.lookalikes import LOOKALIKES
 from training.simulate.scanner import Scanner
 from training.simulate.specks import add_cluster, add_speck, log_uniform, noise_near, paste, random_speck

@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 from torch import nn
 from torch.nn import functional
 
+from pipeline.field import PITCH_MM
 from pipeline.grid import ORIENTATIONS, Orientation
-from pipeline.speck_net.field import PITCH_MM
 from pipeline.speck_net.specks import PATCH_PX, find_peaks, speck_patches
 from training.run import TrainingRun, export_onnx
 from training.speck_net.fitting import Optimiser, in_bfloat16
