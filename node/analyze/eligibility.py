@@ -16,7 +16,8 @@ MIN_SIDE_MM = 20.0  # no breast fits on less
 MAX_SIDE_MM = 600.0  # twice the largest detector: beyond it the spacing is wrong
 MAX_MAGNIFICATION = 1.2  # contact views reach about 1.07
 
-# Values 3 to 5 of Image Type (PS3.3 C.8.11.7.1.4), and what vendors write there. Others, such as LEFT, are harmless.
+# Values 3 to 5 of Image Type (PS3.3 C.8.11.7.1.4), and what vendors write there.
+# Any other value, such as the side that some units put there, is harmless.
 _IMAGE_TYPES = {
     r"GENERATED_2D|TOMO_2D|SYNTH.*": "A synthesized 2D view",
     r"STEREO.*|TOMO_SCOUT|(PRE|POST)FIRE.*|POSTBIOPSY.*|POSTMARKER.*": "A stereotactic or biopsy view",

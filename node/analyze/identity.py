@@ -20,7 +20,7 @@ _KEPT_TEXT = (
     *("SOPInstanceUID", "SeriesInstanceUID", "Modality", "ManufacturerModelName", "ImageType"),
     *("ContentDate", "ContentTime", "AcquisitionTime", "IrradiationEventUID", "PresentationIntentType"),
     *("ImageLaterality", "Laterality", "ViewPosition", "PatientOrientation", "BodyPartExamined"),
-    *("QualityControlImage", "NumberOfFrames"),
+    *("QualityControlImage", "NumberOfFrames", "PixelSpacing"),
 )
 _MAX_KEPT_BYTES = 4096  # a name with three groups in a multi-byte character set stays far below
 _MAX_KEPT_ITEMS = 16

@@ -1,7 +1,5 @@
 """Generates a screening study of no real person, with a calcification cluster at a known place."""
 
-import hashlib
-import uuid
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +8,7 @@ import cv2
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
+from node.dicom.encoding import decimal, derived_uid
 from node.dicom.views import VIEWS
 from pipeline.records import Point
 
@@ -131,7 +130,7 @@ def _anatomy(view: str, shape: tuple[int, int], random: np.random.Generator) -> 
 
 
 def _clouds(shape: tuple[int, int], random: np.random.Generator, slope: float) -> np.ndarray:
-    """Noise of unit variance whose amplitude falls with frequency to the power of `slope`, as tissue's does."""
+    """Noise of unit variance whose amplitude falls as a power of the frequency, as tissue's does."""
     frequency = np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1]))
     spectrum = np.fft.rfft2(random.standard_normal(shape)) / (frequency + 0.012) ** slope
     spectrum *= np.exp(-((frequency * slope / 0.35) ** 2))
@@ -168,9 +167,9 @@ def wrap_pixels(pixels: np.ndarray, side: str, view: str, *, seed: int = 0, spac
         {
             "PatientID": f"PHANTOM-{seed}",
             "AccessionNumber": f"DEMO{seed}",
-            "StudyInstanceUID": _uid(seed),
-            "SeriesInstanceUID": _uid(seed, number),
-            "SOPInstanceUID": _uid(seed, number, spacing_mm, zlib.crc32(data)),
+            "StudyInstanceUID": derived_uid("phantom", seed),
+            "SeriesInstanceUID": derived_uid("phantom", seed, number),
+            "SOPInstanceUID": derived_uid("phantom", seed, number, spacing_mm, zlib.crc32(data)),
             "SeriesNumber": number,
             "SeriesDescription": f"{side} {view}",
             "ImageLaterality": side,
@@ -179,7 +178,7 @@ def wrap_pixels(pixels: np.ndarray, side: str, view: str, *, seed: int = 0, spac
             "AnatomicRegionSequence": [_code("76752008", "Breast")],
             "AcquisitionContextSequence": [],
             "PatientOrientation": _ORIENTATIONS[side, view],
-            "ImagerPixelSpacing": [f"{spacing_mm:.8g}"] * 2,
+            "ImagerPixelSpacing": [decimal(spacing_mm)] * 2,
             "Rows": pixels.shape[0],
             "Columns": pixels.shape[1],
         }
@@ -187,11 +186,6 @@ def wrap_pixels(pixels: np.ndarray, side: str, view: str, *, seed: int = 0, spac
     dataset.ViewCodeSequence[0].ViewModifierCodeSequence = []
     dataset.add_new("PixelData", "OW", data)
     return dataset
-
-
-def _uid(*parts: object) -> str:
-    digest = hashlib.sha256(f"mammonode phantom {parts}".encode()).digest()
-    return f"2.25.{uuid.UUID(bytes=digest[:16], version=4).int}"
 
 
 def _code(value: str, meaning: str) -> Dataset:

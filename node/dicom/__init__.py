@@ -1,4 +1,4 @@
-"""Reads headers and pixels as senders really write them, and encodes datasets. Shared by analysis and results."""
+"""Reads headers and pixels as senders really write them, and encodes datasets."""
 
 import logging
 import warnings

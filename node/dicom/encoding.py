@@ -4,22 +4,24 @@ A report repeats the same few codes thousands of times. Having pydicom encode ea
 is some thirty times quicker than building and writing a tree of datasets.
 """
 
+import hashlib
+import struct
+import uuid
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from pydicom import DataElement
+from pydicom import DataElement, Dataset
 from pydicom.datadict import dictionary_VR, keyword_dict
-from pydicom.dataelem import RawDataElement
 from pydicom.encaps import itemize_fragment
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_data_element
-from pydicom.tag import BaseTag
 from pydicom.uid import ExplicitVRLittleEndian
+from pydicom.valuerep import EXPLICIT_VR_LENGTH_32, STR_VR
 
 from node import VERSION
 
-# By keyword. A list holds a sequence's items, a tuple several values, and bytes a value that is encoded already.
+# By keyword. A list holds a sequence's items, a tuple several values, and bytes an encoded value.
 Attributes = Mapping[str, Any]
 
 IMPLEMENTATION_UID = "2.25.139418937410286402713455916280541930377"
@@ -32,7 +34,7 @@ def encode(attributes: Attributes) -> bytes:
         value = attributes[keyword]
         if isinstance(value, list):
             value = b"".join([itemize_fragment(encode(item)) for item in value])
-        is_small = not isinstance(value, bytes | tuple) or len(value) < 512
+        is_small = not isinstance(value, bytes | tuple) or len(value) < 256
         parts.append((_cached_element if is_small else _element)(keyword, value))
     return b"".join(parts)
 
@@ -52,22 +54,37 @@ def encode_file(attributes: Attributes) -> bytes:
     return b"".join([bytes(128), b"DICM", length, meta, encode(attributes)])
 
 
-def raw_element(keyword: str, value: bytes) -> RawDataElement:
-    """An element that pydicom writes byte for byte."""
-    tag = BaseTag(keyword_dict[keyword])
-    vr = dictionary_VR(tag)
-    value += (b"\0" if vr == "UI" else b" ") * (len(value) % 2)
-    return RawDataElement(tag, vr, len(value), value, 0, False, True)
+def attributes_of(dataset: Dataset) -> dict[str, Any]:
+    return {element.keyword: _plain(element) for element in dataset}
+
+
+def decimal(value: float) -> str:
+    """Fits the 16 characters of a decimal string."""
+    return f"{value:.8g}"
+
+
+def derived_uid(*parts: object) -> str:
+    """The same UID for the same parts."""
+    return f"2.25.{uuid.UUID(bytes=hashlib.sha256(repr(parts).encode()).digest()[:16], version=4).int}"
+
+
+def _plain(element: DataElement) -> Any:
+    if element.VR == "SQ":
+        return [attributes_of(item) for item in element.value]
+    return tuple(element.value) if element.VM > 1 else element.value
 
 
 def _element(keyword: str, value: Any) -> bytes:
+    tag = keyword_dict[keyword]
+    vr = dictionary_VR(tag)[-2:]  # of "OB or OW" and "US or SS", the last fits every use here
+    if isinstance(value, bytes):
+        padding = (b" " if vr in STR_VR and vr != "UI" else b"\0") * (len(value) % 2)
+        layout = "<HH2s2xL" if vr in EXPLICIT_VR_LENGTH_32 else "<HH2sH"
+        start = struct.pack(layout, tag >> 16, tag & 0xFFFF, vr.encode(), len(value) + len(padding))
+        return b"".join([start, value, padding])
     buffer = DicomBytesIO()
     buffer.is_implicit_VR, buffer.is_little_endian = False, True
-    if isinstance(value, bytes):
-        write_data_element(buffer, raw_element(keyword, value))
-    else:
-        value = list(value) if isinstance(value, tuple) else value
-        write_data_element(buffer, DataElement(keyword, dictionary_VR(keyword), value))
+    write_data_element(buffer, DataElement(tag, vr, list(value) if isinstance(value, tuple) else value))
     return buffer.getvalue()
 
 

@@ -60,7 +60,7 @@ def why_not_a_mammogram(header: Dataset) -> str | None:
 
 
 def _shows_a_breast(header: Dataset) -> bool:
-    """Screenshots and scanned forms also come as modality MG, but in colour or without a side and a view."""
+    """Screenshots and scanned forms also come as modality MG, but in colour or with no side, view or scale."""
     is_mammography = text(header, "Modality") == "MG" or text(header, "BodyPartExamined") == "BREAST"
-    is_a_view = bool(view_of(header) or stated_sides(header))
+    is_a_view = bool(view_of(header) or stated_sides(header) or text(header, "PixelSpacing"))
     return is_mammography and is_a_view and short(header, "SamplesPerPixel") in (1, None)

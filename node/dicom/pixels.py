@@ -1,0 +1,148 @@
+"""Finds and decodes the pixel data. Every size is checked before anything is allocated for it."""
+
+import hashlib
+import io
+import math
+import struct
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from pydicom import Dataset, uid
+
+from node.dicom.codecs import DECODERS, decode_frame
+from node.dicom.header import UnreadableError, locate_pixels
+from node.dicom.syntaxes import LOSSLESS_SYNTAXES, syntax_of
+from node.dicom.values import number, short
+
+MAX_PIXELS = 64_000_000  # the largest detectors have 28 million, and a film scanned at 43.5 µm has 39
+MAX_FRAGMENTS = 100_000
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+_ITEM, _END_OF_ITEMS = (0xFFFE, 0xE000), (0xFFFE, 0xE0DD)
+_CUT_SHORT = "The pixel data is cut short"
+
+
+@dataclass(frozen=True)
+class DicomFile:
+    header: Dataset
+    data: memoryview
+    dataset_offset: int
+    pixels_offset: int
+
+    @classmethod
+    def parse(cls, data: bytes | bytearray | memoryview) -> "DicomFile":
+        stream = io.BytesIO(data)  # shares the memory of `bytes`; another buffer is copied until it closes
+        with stream:
+            header, dataset_offset, pixels_offset = locate_pixels(stream)
+        return cls(header, memoryview(data).cast("B"), dataset_offset, pixels_offset)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return short(self.header, "Rows") or 0, short(self.header, "Columns") or 0
+
+    @cached_property
+    def frames(self) -> np.ndarray:
+        """The stored values by frame, row and column. Plain ones are a read-only view of the file."""
+        syntax, bits = syntax_of(self.header), short(self.header, "BitsAllocated")
+        shape = (int(number(self.header, "NumberOfFrames") or 1), *self.shape)
+        if min(shape) < 1:
+            raise UnreadableError("The header does not give the image's size")
+        if math.prod(shape) > MAX_PIXELS:
+            raise UnreadableError(f"The image has more than {MAX_PIXELS:,} pixels")
+        if syntax not in LOSSLESS_SYNTAXES:
+            raise UnreadableError("The transfer syntax is not a lossless one that this software decodes")
+        if bits not in (8, 16) or short(self.header, "SamplesPerPixel") not in (1, None):
+            raise UnreadableError("The pixels are not grey values of 8 or 16 bits")
+        dtype = np.dtype(f"u{bits // 8}")
+        value, length = self._value(math.prod(shape) * dtype.itemsize)
+        if (length == _UNDEFINED_LENGTH) != (syntax in DECODERS):
+            raise UnreadableError("The pixel data is not in the form that its transfer syntax states")
+        if syntax in DECODERS:
+            return _stored_values(_decode(syntax, _fragments(value), shape, dtype), self.header)
+        if syntax == uid.ExplicitVRBigEndian:
+            dtype = dtype.newbyteorder(">")
+        return _stored_values(_plain(value[:length], shape, dtype), self.header)
+
+    @property
+    def pixel_sha256(self) -> str | None:
+        """Of the stored values, whatever their syntax; of the encoded bytes if they cannot be decoded."""
+        try:
+            frames = self.frames
+        except UnreadableError:
+            is_deflated = syntax_of(self.header) == uid.DeflatedExplicitVRLittleEndian
+            encoded = self.data[self.dataset_offset if is_deflated else self.pixels_offset :]
+            return hashlib.sha256(encoded).hexdigest() if encoded else None
+        digest = hashlib.sha256(struct.pack("<3L", *frames.shape))
+        digest.update(frames.data)
+        return digest.hexdigest()
+
+    def _value(self, expected_bytes: int) -> tuple[memoryview, int]:
+        """The bytes from the pixel data's value on, and its stated length."""
+        data = self.data
+        if syntax_of(self.header) == uid.DeflatedExplicitVRLittleEndian:
+            data = _inflate(data[self.dataset_offset :], self.pixels_offset + expected_bytes + 1024)
+        element = data[self.pixels_offset :]
+        order = ">" if syntax_of(self.header) == uid.ExplicitVRBigEndian else "<"
+        if len(element) < 12 or struct.unpack_from(f"{order}HH", element) != (0x7FE0, 0x0010):
+            raise UnreadableError("The file ends before its pixel data")
+        start = 12 if bytes(element[4:8]) in (b"OW\0\0", b"OB\0\0", b"UN\0\0") else 8
+        return element[start:], struct.unpack_from(f"{order}L", element, start - 4)[0]
+
+
+def _inflate(data: memoryview, limit: int) -> memoryview:
+    try:
+        return memoryview(zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, limit))
+    except zlib.error:
+        raise UnreadableError("The deflated pixel data is damaged") from None
+
+
+def _plain(value: memoryview, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    excess = len(value) - math.prod(shape) * dtype.itemsize
+    if excess < 0:
+        raise UnreadableError(_CUT_SHORT)
+    if excess >= max(min(shape[1:]) * dtype.itemsize, 2):
+        # A whole row or column too many: the stated size is wrong, and the image would come out sheared.
+        raise UnreadableError("The pixel data is longer than the header's rows and columns allow")
+    values = np.frombuffer(value, dtype, math.prod(shape)).reshape(shape)
+    return np.require(values, dtype.newbyteorder("="), "A")
+
+
+def _fragments(value: memoryview) -> list[memoryview]:
+    """The items after the offset table (PS3.5 A.4), without copying them."""
+    found: list[memoryview] = []
+    offset = 0
+    while offset + 8 <= len(value) and len(found) <= MAX_FRAGMENTS:
+        group, element, length = struct.unpack_from("<HHL", value, offset)
+        if (group, element) == _END_OF_ITEMS and len(found) > 1:
+            return found[1:]
+        if (group, element) != _ITEM:
+            raise UnreadableError("The compressed pixel data is damaged")
+        found.append(value[offset + 8 : offset + 8 + length])
+        offset += 8 + length
+    too_many = len(found) > MAX_FRAGMENTS
+    raise UnreadableError(
+        f"The pixel data has more than {MAX_FRAGMENTS:,} fragments" if too_many else _CUT_SHORT
+    )
+
+
+def _decode(
+    syntax: str, fragments: list[memoryview], shape: tuple[int, int, int], dtype: np.dtype
+) -> np.ndarray:
+    if shape[0] == 1:
+        return decode_frame(syntax, b"".join(fragments), shape[1:], dtype)[None]
+    if len(fragments) != shape[0]:
+        raise UnreadableError("The frames are not one fragment each")
+    return np.stack([decode_frame(syntax, bytes(fragment), shape[1:], dtype) for fragment in fragments])
+
+
+def _stored_values(cells: np.ndarray, header: Dataset) -> np.ndarray:
+    """Drops the bits of each cell that are not part of its value (PS3.5 8.1.1)."""
+    allocated = 8 * cells.itemsize
+    stored = min(short(header, "BitsStored") or allocated, allocated)
+    if short(header, "PixelRepresentation") == 1:
+        return (cells << (allocated - stored)).view(f"i{cells.itemsize}") >> (allocated - stored)
+    if stored == allocated or cells.max() < 1 << stored:
+        return cells
+    low_bit = min(max((short(header, "HighBit") or 0) + 1, stored), allocated) - stored
+    return (cells >> low_bit) & ((1 << stored) - 1)

@@ -1,0 +1,1 @@
+"""Writes findings as DICOM objects. No database, no socket."""
