@@ -49,12 +49,12 @@ class _Metered:
         return self._read(min(count, self._size))
 
 
-def read_header(file: BinaryIO) -> Dataset:
+def read_header(file: BinaryIO, max_value_bytes: int | None = _MAX_VALUE_BYTES) -> Dataset:
     """The elements before the pixels. The preamble and the file meta group may be missing."""
-    return locate_pixels(file)[0]
+    return locate_pixels(file, max_value_bytes)[0]
 
 
-def locate_pixels(file: BinaryIO) -> tuple[Dataset, int, int]:
+def locate_pixels(file: BinaryIO, max_value_bytes: int | None = _MAX_VALUE_BYTES) -> tuple[Dataset, int, int]:
     """The header, and two offsets: of the dataset in the file, and of the pixel data element.
 
     In a deflated file the second counts inflated bytes from the start of the dataset.
@@ -76,7 +76,7 @@ def locate_pixels(file: BinaryIO) -> tuple[Dataset, int, int]:
                 )
         else:
             file.seek(0)
-            header = read_partial(cast(BinaryIO, metered), _at_pixels, _MAX_VALUE_BYTES, force=True)
+            header = read_partial(cast(BinaryIO, metered), _at_pixels, max_value_bytes, force=True)
         _check_nesting(header)
     except (UnreadableError, MemoryError):
         raise

@@ -7,6 +7,8 @@ from pydicom import Dataset
 
 from node.dicom.values import number, numbers, text
 
+_MAX_FACTOR = 100.0  # keeps a nonsensical value finite
+
 
 class Spacing(NamedTuple):
     mm: tuple[float, float]  # between rows, then between columns
@@ -16,10 +18,10 @@ class Spacing(NamedTuple):
 def magnification_of(header: Dataset) -> float:
     """A value below 1 would put the breast behind the detector, so it counts as absent."""
     if (factor := number(header, "EstimatedRadiographicMagnificationFactor") or 0) >= 1:
-        return factor
+        return min(factor, _MAX_FACTOR)
     to_detector = number(header, "DistanceSourceToDetector") or 0
     to_patient = number(header, "DistanceSourceToPatient") or 0
-    return to_detector / to_patient if 0 < to_patient <= to_detector else 1.0
+    return min(to_detector / to_patient, _MAX_FACTOR) if 0 < to_patient <= to_detector else 1.0
 
 
 def spacing_of(header: Dataset) -> Spacing | None:
@@ -44,7 +46,8 @@ def spacing_of(header: Dataset) -> Spacing | None:
 
 def _pair(header: Dataset, keyword: str) -> tuple[float, float] | None:
     values = numbers(header, keyword)
-    return (values[0], values[-1]) if len(values) in (1, 2) and min(values) > 0 else None
+    is_a_size = len(values) in (1, 2) and all(1e-6 < value < 1e6 for value in values)
+    return (values[0], values[-1]) if is_a_size else None
 
 
 def _differ(first: tuple[float, float], second: tuple[float, float]) -> bool:

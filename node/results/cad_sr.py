@@ -7,7 +7,7 @@ from node.dicom.patient import valid_date, valid_time
 from node.dicom.values import text
 from node.records import Status
 from node.results import codes
-from node.results.codes import Code, dcm
+from node.results.codes import Code, dcm, sct
 from node.results.content import (
     CONTAINS,
     HAS_ACQUISITION_CONTEXT,
@@ -30,6 +30,11 @@ from node.results.source import Source
 from node.results.wording import algorithm_name, algorithm_version, describe
 from pipeline.records import Cluster, Findings, Outline, Point
 
+_SIDES = {
+    "L": sct(80248007, "Left breast"),
+    "R": sct(73056007, "Right breast"),
+    "B": sct(63762007, "Both breasts"),
+}
 _REQUIRED = dcm(111150, "Presentation Required: Rendering device is expected to present")
 _OPTIONAL = dcm(111151, "Presentation Optional: Rendering device may present")
 _BREAST_GEOMETRY = dcm(111100, "Breast geometry")
@@ -87,7 +92,7 @@ def cad_report(sources: Sequence[Source]) -> Item:
 
 def _library_entry(source: Source) -> Item:
     """TID 4020."""
-    context = side_and_view(source)
+    context = side_and_view(source, _SIDES)
     names = (dcm(111044, "Patient Orientation Row"), dcm(111043, "Patient Orientation Column"))
     context += [
         worded(HAS_ACQUISITION_CONTEXT, *pair) for pair in zip(names, source.orientation, strict=False)

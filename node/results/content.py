@@ -1,6 +1,6 @@
 """The content items of a structured report (PS3.3 C.17.3), and those that both reports share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from node.analyze.outcome import Outcome
@@ -19,12 +19,6 @@ HAS_OBSERVATION_CONTEXT = "HAS OBS CONTEXT"
 HAS_PROPERTIES = "HAS PROPERTIES"
 INFERRED_FROM = "INFERRED FROM"
 SELECTED_FROM = "SELECTED FROM"
-
-_SIDES = {
-    "L": sct(80248007, "Left breast"),
-    "R": sct(73056007, "Right breast"),
-    "B": sct(63762007, "Both breasts"),
-}
 
 
 def item(relationship: str | None, value_type: str, name: Code | None, *children: Item, **value: Any) -> Item:
@@ -75,11 +69,11 @@ def algorithm(relationship: str, outcome: Outcome) -> list[Item]:
     ]
 
 
-def side_and_view(source: Source) -> list[Item]:
-    """How an image library entry begins, in TID 4020 and in TID 1602."""
+def side_and_view(source: Source, sides: Mapping[str, Code]) -> list[Item]:
+    """How an image library entry begins, in TID 4020 and in TID 1602. Each has its own codes for a side."""
     entries = []
     if source.side:
-        entries.append(coded(HAS_ACQUISITION_CONTEXT, dcm(111027, "Image Laterality"), _SIDES[source.side]))
+        entries.append(coded(HAS_ACQUISITION_CONTEXT, dcm(111027, "Image Laterality"), sides[source.side]))
     if view := VIEWS.get(source.view):
         modifiers = [
             coded(HAS_CONCEPT_MODIFIER, dcm(111032, "Image View Modifier"), sct(code.value, code.meaning))

@@ -37,13 +37,16 @@ from pipeline.records import Cluster, Outline
 PRIVATE_SCHEME = "99MAMMONODE"
 _CLUSTER_COUNT = Code("CLUSTERS", PRIVATE_SCHEME, "Calcification clusters marked (research use)")
 _NOT_ANALYZED = Code("NOT_ANALYZED", PRIVATE_SCHEME, "Not analyzed")
+_SIDES = {"L": sct(7771000, "Left"), "R": sct(24028007, "Right"), "B": sct(51440002, "Bilateral")}
 _COMMENT = dcm(121106, "Comment")
 _FRAME_INSET = 0.02  # keeps the frame in view when the image fills the screen
 
 
 def measurement_report(sources: Sequence[Source]) -> Item:
     entries = [
-        item(CONTAINS, "IMAGE", None, *side_and_view(source), ReferencedSOPSequence=[source.reference])
+        item(
+            CONTAINS, "IMAGE", None, *side_and_view(source, _SIDES), ReferencedSOPSequence=[source.reference]
+        )
         for source in sources
     ]
     return container(

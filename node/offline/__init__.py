@@ -1,0 +1,1 @@
+"""`mammonode analyze`: the node's analysis and results for files on disk, with no database or socket."""
