@@ -24,10 +24,6 @@ class Orientation:
         turned = array.swapaxes(-1, -2) if self.transpose else array
         return turned[..., :: -1 if self.mirror_y else 1, :: -1 if self.mirror_x else 1]
 
-    def then(self, other: "Orientation") -> "Orientation":
-        x, y = (self.mirror_y, self.mirror_x) if other.transpose else (self.mirror_x, self.mirror_y)
-        return Orientation(self.transpose != other.transpose, x != other.mirror_x, y != other.mirror_y)
-
     @property
     def inverse(self) -> "Orientation":
         return Orientation(True, self.mirror_y, self.mirror_x) if self.transpose else self

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from models.loader import SHIPPED, load_model, save_model
-from node import __version__
+from node import VERSION
 from node.errors import NodeError
 from node.evaluate.labels import LabelledImage, LabelsError, read_labels
 from node.evaluate.report import printable
@@ -80,7 +80,7 @@ def _train_once(name: str, trainer: ModuleType, images: list[LabelledImage], run
 
 def _fingerprint(images: list[LabelledImage], seed: int, effort: float) -> str:
     """Other labels, files or options never resume from these checkpoints."""
-    digest = hashlib.sha256(repr((__version__, seed, effort)).encode())
+    digest = hashlib.sha256(repr((VERSION, seed, effort)).encode())
     for image in images:
         stat = image.path.stat() if image.path.is_file() else None
         digest.update(

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
-from node import __version__
+from node import VERSION
 from node.evaluate.cases import Case
 from node.evaluate.figures import Figure, figures_of, froc_of
 from pipeline.methods import Method
@@ -50,7 +50,7 @@ def make_report(cases: Sequence[Case], method: Method, split: str | None) -> Rep
 def as_json(report: Report) -> str:
     seconds = [case.cpu_seconds for case in report.cases if case.cpu_seconds is not None]
     record = {
-        "software_version": __version__,
+        "software_version": VERSION,
         "method": report.method.name,
         "model_hash": report.method.model_hash,
         "operating_point": report.method.operating_point,
