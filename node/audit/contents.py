@@ -1,0 +1,81 @@
+"""The objects in a study, and which of them a reader is shown."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, select
+
+from node.audit.queries import MARKS
+from node.audit.wording import counted
+from node.database.tables import analyses, images, jobs
+from node.records import Status
+
+_HANGING_ORDER = {("R", "MLO"): 0, ("L", "MLO"): 1, ("R", "CC"): 2, ("L", "CC"): 3}
+
+
+@dataclass(frozen=True)
+class StudyImage:
+    id: int
+    received_at: datetime
+    sender: str
+    unit: str
+    side: str
+    view: str
+    sop_class_uid: str
+    sop_instance_uid: str
+    series_uid: str
+    sha256: str
+    size: int
+    purged_at: datetime | None
+    is_mammogram: bool
+    for_processing: bool
+    is_standard_view: bool
+    is_current: bool
+    status: Status
+    reason: str | None
+    analysis_id: int | None
+    marks: int | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.side} {self.view}".strip() or f"{'Image' if self.is_mammogram else 'Object'} {self.id}"
+
+    @property
+    def state(self) -> tuple[str, str]:
+        """A tone and a label. Only an image that was analysed and has no mark is ever `clear`."""
+        if self.status == Status.ANALYZED:
+            return ("marked", counted(self.marks, "mark")) if self.marks else ("clear", "No findings")
+        labels = {Status.SKIPPED: ("skipped", "Not analyzed"), Status.FAILED: ("failed", "Failed")}
+        return labels.get(self.status, ("waiting", "Waiting"))
+
+
+def images_of(connection: Connection, study_ids: Collection[int]) -> dict[int, list[StudyImage]]:
+    sources = {"status": jobs.c.status, "reason": jobs.c.reason, "analysis_id": jobs.c.analysis_id}
+    columns = {**images.c, **sources, "marks": MARKS}
+    query = (
+        select(images.c.study_id, *(columns[name] for name in StudyImage.__annotations__))
+        .join_from(images, jobs)
+        .outerjoin(analyses, analyses.c.id == jobs.c.analysis_id)
+        .where(images.c.study_id.in_(study_ids))
+    )
+    found = defaultdict(list)
+    for study_id, *values in connection.execute(query.order_by(images.c.study_id, images.c.id)):
+        found[study_id].append(StudyImage(*values))
+    return found
+
+
+def mammograms_among(contents: Sequence[StudyImage]) -> list[StudyImage]:
+    """In hanging order, without duplicates, mended copies and the raw twins of views that are there."""
+    standing = {image.sop_instance_uid: image.id for image in contents if image.is_current}
+    presented = {(image.side, image.view) for image in contents if image.is_standard_view}
+
+    def is_shown(image: StudyImage) -> bool:
+        if image.for_processing and image.status == Status.SKIPPED and (image.side, image.view) in presented:
+            return False
+        copy = standing.get(image.sop_instance_uid, image.id)
+        return copy == image.id or (copy < image.id and image.status == Status.FAILED)  # a conflict
+
+    shown = [image for image in contents if image.is_mammogram and is_shown(image)]
+    return sorted(shown, key=lambda image: (_HANGING_ORDER.get((image.side, image.view), 4), image.id))

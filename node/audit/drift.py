@@ -1,0 +1,50 @@
+"""Marks per image, by unit and day. A unit that parts from the others, or from its past, needs a look."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import Connection, bindparam, select, update
+
+from node.audit.period import Period
+from node.database.console_tables import daily_marks
+from node.database.transaction import Transaction
+
+_ADD = (
+    update(daily_marks)
+    .where(daily_marks.c.day == bindparam("today"), daily_marks.c.unit == bindparam("name"))
+    .values(
+        images=daily_marks.c.images + 1,
+        marks=daily_marks.c.marks + bindparam("found"),
+        last_at=bindparam("now"),
+    )
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnitDay:
+    day: str
+    unit: str
+    images: int
+    marks: int
+    marks_per_image: float
+
+
+def count_marks(transaction: Transaction, unit: str, marks: int) -> None:
+    """Called with each analysis that found its marks; it counts on the day that it ran."""
+    now = transaction.now
+    today = now.date().isoformat()
+    if not transaction.execute(_ADD, {"today": today, "name": unit, "found": marks, "now": now}).rowcount:
+        transaction.insert(daily_marks, day=today, unit=unit, images=1, marks=marks, last_at=now)
+
+
+def marks_per_day(connection: Connection, period: Period) -> list[UnitDay]:
+    """Every day that the period touches, oldest first."""
+    query = select(daily_marks.c["day", "unit", "images", "marks"]).order_by("day", "unit")
+    if period.start:
+        query = query.where(daily_marks.c.day >= period.start.date().isoformat())
+    if period.end:
+        query = query.where(daily_marks.c.day <= (period.end - timedelta.resolution).date().isoformat())
+    return [
+        UnitDay(day=day, unit=unit, images=images, marks=marks, marks_per_image=round(marks / images, 4))
+        for day, unit, images, marks in connection.execute(query)
+    ]

@@ -1,0 +1,74 @@
+"""Counts a period's images three ways, in the log, in the catalogue and by outcome, and sees that they agree."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, FromClause, func, select
+
+from node.audit.criteria import distinct_values
+from node.audit.period import Period
+from node.audit.queries import received_in
+from node.database.tables import audit_events, deliveries, images, jobs
+from node.records import DeliveryStatus, Status
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeliveryCounts:
+    """Of the results that were queued for one destination in the period, as they stand now."""
+
+    destination: str
+    queued: int
+    delivered: int
+    pending: int
+    refused: int
+    cancelled: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reconciliation:
+    """Of the objects that were received in the period, as they stand now."""
+
+    start: datetime | None
+    end: datetime | None
+    received: int
+    logged: int  # receipts in the audit log
+    analyzed: int
+    skipped: int
+    failed: int
+    waiting: int
+    adds_up: bool
+    deliveries: list[DeliveryCounts]
+
+
+def reconcile(connection: Connection, period: Period) -> Reconciliation:
+    def count(source: FromClause, *conditions: Any) -> int:
+        return connection.scalar(select(func.count()).select_from(source).where(*conditions)) or 0
+
+    def by_status(source: FromClause, *conditions: Any) -> dict[Status, int]:
+        return {status: count(source, jobs.c.status == status, *conditions) for status in Status}
+
+    received, first, last = received_in(connection, period)
+    # Images are numbered as they arrive, so a range of numbers spares the join, unless a clock was set back.
+    outcomes = by_status(jobs, jobs.c.image_id.between(first, last))
+    if sum(outcomes.values()) != received:
+        outcomes = by_status(jobs.join(images), *period.holds(images.c.received_at))
+    logged = count(audit_events, audit_events.c.action == "image.received", *period.holds(audit_events.c.at))
+
+    def delivery_counts(name: str) -> DeliveryCounts:
+        ours = [deliveries.c.destination == name, *period.holds(deliveries.c.created_at)]
+        counts = {str(each): count(deliveries, deliveries.c.status == each, *ours) for each in DeliveryStatus}
+        return DeliveryCounts(destination=name, queued=sum(counts.values()), **counts)
+
+    return Reconciliation(
+        start=period.start,
+        end=period.end,
+        received=received,
+        logged=logged,
+        analyzed=outcomes[Status.ANALYZED],
+        skipped=outcomes[Status.SKIPPED],
+        failed=outcomes[Status.FAILED],
+        waiting=outcomes[Status.QUEUED] + outcomes[Status.RUNNING],
+        adds_up=received == logged == sum(outcomes.values()),
+        deliveries=[delivery_counts(name) for name in distinct_values(connection, deliveries.c.destination)],
+    )

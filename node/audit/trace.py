@@ -1,0 +1,135 @@
+"""All that is on record about one study. It comes from rows alone, so it outlives the files."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, Row, select
+
+from node.analyze.outcome import Outcome
+from node.audit.contents import StudyImage, images_of
+from node.audit.queries import Event
+from node.audit.standing import Note, standing_of
+from node.database.tables import analyses, audit_events, deliveries, images, results, studies
+from node.errors import NodeError
+from node.records import DeliveryStatus, ResultKind, Status
+from node.settings.model import Settings
+
+_Record = TypeVar("_Record")
+
+
+class NotOnRecordError(NodeError):
+    """There is no such study, image or result."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalysisTrace:
+    id: int
+    image_id: int
+    finished_at: datetime
+    status: Status
+    reason: str | None
+    marks: int | None
+    pixel_sha256: str | None
+    software_version: str | None
+    method: str | None
+    model_hash: str | None
+    operating_point: str | None
+    threshold: float | None
+    spacing_mm: tuple[float, float] | None
+    spacing_source: str | None
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeliveryTrace:
+    destination: str
+    status: DeliveryStatus
+    answer: str | None
+    attempts: int
+    commitment: str | None
+    changed_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResultTrace:
+    id: int
+    image_id: int | None  # null for a report of the whole study
+    analysis_ids: list[int]  # what it shows
+    kind: ResultKind
+    sop_instance_uid: str
+    sha256: str
+    size: int
+    created_at: datetime
+    purged_at: datetime | None
+    deliveries: list[DeliveryTrace]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyTrace:
+    id: int
+    study_uid: str
+    patient_id: str
+    accession_number: str
+    study_date: str
+    standing: list[Note]
+    images: list[StudyImage]
+    analyses: list[AnalysisTrace]
+    results: list[ResultTrace]
+    timeline: list[Event]
+
+
+def study_row(connection: Connection, study_id: int) -> Row[Any]:
+    if study := connection.execute(select(studies).where(studies.c.id == study_id)).first():
+        return study
+    raise NotOnRecordError(f"There is no study number {study_id}")
+
+
+def trace_study(
+    connection: Connection,
+    settings: Settings,
+    study_id: int,
+    *,
+    without: Collection[str] = (),
+    most_events: int | None = None,
+) -> StudyTrace:
+    """The timeline leaves out the actions in `without`, and all but the newest `most_events`."""
+    study = study_row(connection, study_id)
+    contents = images_of(connection, [study_id])[study_id]
+    events = select(audit_events).where(
+        audit_events.c.study_id == study_id, audit_events.c.action.not_in(without)
+    )
+    newest = connection.execute(events.order_by(audit_events.c.id.desc()).limit(most_events)).all()
+    return _record(
+        StudyTrace,
+        study,
+        standing=standing_of(connection, settings, study, contents),
+        images=contents,
+        analyses=_analyses(connection, study_id),
+        results=_results(connection, study_id),
+        timeline=[Event.of(row) for row in reversed(newest)],
+    )
+
+
+def _analyses(connection: Connection, study_id: int) -> list[AnalysisTrace]:
+    query = select(analyses).join(images).where(images.c.study_id == study_id).order_by(analyses.c.id + 0)
+    return [
+        _record(AnalysisTrace, row, **vars(Outcome.model_validate_json(row.outcome)))
+        for row in connection.execute(query)
+    ]
+
+
+def _results(connection: Connection, study_id: int) -> list[ResultTrace]:
+    ours = results.c.study_id == study_id
+    sent = defaultdict(list)
+    for row in connection.execute(select(deliveries).join(results).where(ours).order_by("destination")):
+        sent[row.result_id].append(_record(DeliveryTrace, row))
+    rows = connection.execute(select(results).where(ours).order_by(results.c.id))
+    return [_record(ResultTrace, row, deliveries=sent[row.id]) for row in rows]
+
+
+def _record(kind: type[_Record], row: Row[Any], **more: Any) -> _Record:
+    values = row._asdict() | more
+    return kind(**{each.name: values[each.name] for each in fields(kind)})  # type: ignore[arg-type]

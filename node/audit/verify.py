@@ -1,0 +1,91 @@
+"""Walks the log from its first event, and stops at the first that is not as it was written."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import select, type_coerce
+from sqlalchemy.types import NullType
+
+from node.audit.chain import GENESIS, link_hash
+from node.database.base import Database
+from node.database.tables import audit_events
+from node.errors import NodeError
+
+_BATCH = 5000
+_NAMES = [column.name for column in audit_events.c]
+# Untyped, so that a value which is no longer a time is a fault of its own row and not of the batch.
+_EVENTS = select(*(type_coerce(column, NullType()) for column in audit_events.c)).order_by(audit_events.c.id)
+
+
+class BadHeadError(NodeError):
+    """The kept head is not in the form that a verification prints."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification:
+    intact: bool
+    events: int  # how many are sound, from the first on
+    head: str | None = None  # NUMBER:HASH of the last event, if intact
+    fault: str | None = None
+
+
+def verify_log(database: Database, kept_head: str | None = None) -> Verification:
+    """Only a head kept elsewhere shows a cut-off end, or a log that was written anew from some event on."""
+    kept_number, kept_hash = _parse_head(kept_head) if kept_head is not None else (0, GENESIS)
+    number, previous = 0, GENESIS
+    for event in _events(database):
+        fault = _fault_in(event, number + 1, previous)
+        if not fault and event["id"] == kept_number and event["hash"] != kept_hash:
+            fault = f"Event {kept_number} is not the kept head: the log was rewritten, or is another node's"
+        if fault:
+            return Verification(intact=False, events=number, fault=fault)
+        number, previous = event["id"], event["hash"]
+    if number < kept_number:
+        fault = f"The log ends at event {number}, but the kept head is event {kept_number}: it was cut off"
+        return Verification(intact=False, events=number, fault=fault)
+    if not number:  # setting up the database is itself an event
+        return Verification(intact=False, events=0, fault="The log is empty: every event was removed")
+    return Verification(intact=True, events=number, head=f"{number}:{previous}")
+
+
+def _parse_head(text: str) -> tuple[int, str]:
+    found = re.search(r"\b([1-9]\d{0,18}):([0-9a-f]{64})\b", text.lower())
+    if not found:
+        raise BadHeadError(
+            "A head is an event's number, a colon and its 64-digit hash, as verifying prints it"
+        )
+    return int(found[1]), found[2]
+
+
+def _events(database: Database) -> Iterator[dict[str, Any]]:
+    """In short reads: one long one would keep SQLite's journal growing."""
+    query = _EVENTS
+    while True:
+        with database.read() as connection:
+            rows = connection.execute(query.limit(_BATCH)).all()
+        yield from (dict(zip(_NAMES, row, strict=True)) for row in rows)
+        if len(rows) < _BATCH:
+            return
+        query = _EVENTS.where(audit_events.c.id > rows[-1][0])
+
+
+def _fault_in(event: dict[str, Any], expected: int, previous: str) -> str | None:
+    if event["id"] < expected:
+        return f"Event {event['id']} was inserted"
+    if event["id"] == expected + 1:
+        return f"Event {expected} was removed"
+    if event["id"] > expected:
+        return f"Events {expected} to {event['id'] - 1} were removed"
+    try:
+        at = datetime.fromisoformat(event["at"]) if isinstance(event["at"], str) else event["at"]
+        is_sound = link_hash(previous, event | {"at": _as_utc(at)}) == event["hash"]
+    except (ValueError, TypeError, AttributeError):
+        is_sound = False
+    return None if is_sound else f"Event {expected} does not match its hash: it was edited or moved"
+
+
+def _as_utc(at: datetime) -> datetime:
+    return at.replace(tzinfo=at.tzinfo or UTC).astimezone(UTC)

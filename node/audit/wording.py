@@ -1,0 +1,81 @@
+"""Events and states in plain words."""
+
+from collections import defaultdict
+from typing import Any
+
+from node.records import ResultKind
+
+KIND_NAMES: dict[str, str] = {
+    ResultKind.SEG: "Segmentation",
+    ResultKind.SEG_STRICT: "Strict segmentation",
+    ResultKind.GSPS: "Presentation state",
+    ResultKind.CAPTURE: "Secondary capture",
+    ResultKind.CAD_SR: "CAD report",
+    ResultKind.MEASUREMENT_SR: "Measurement report",
+}
+
+_SENTENCES = {
+    "image.received": "Received from {sender} by {via}",
+    "image.superseded": "Replaced by a sound copy, image {by}",
+    "job.queued": "Queued again",
+    "job.running": "Analysis started",
+    "job.analyzed": "Analyzed with {method}: {marks}",
+    "job.skipped": "Not analyzed",
+    "job.failed": "Analysis failed",
+    "result.created": "{kind} written",
+    "report.failed": "A report could not be written",
+    "delivery.pending": "{kind} queued for {destination}",
+    "delivery.delivered": "{kind} delivered to {destination}",
+    "delivery.refused": "{kind} refused by {destination}",
+    "delivery.cancelled": "{kind} will not go to {destination}",
+    "commitment.requested": "{kind}: asked {destination} to confirm that it is stored",
+    "commitment.confirmed": "{kind}: {destination} confirmed that it is stored",
+    "destination.failing": "{destination} stopped taking results",
+    "destination.recovered": "{destination} answers again",
+    "operator.retry": "Asked to try again",
+    "operator.resend": "Asked to send the results again",
+    "operator.reanalyze": "Asked for a new analysis",
+    "operator.cancel": "Cancelled what was waiting",
+    "image.rerun": "Run again as a check: {verdict}",
+    "reader.accepted": "Mark accepted",
+    "reader.dismissed": "Mark dismissed",
+    "reader.added": "Missed cluster added",
+    "reader.clear": "Read as free of calcifications",
+    "reader.benign": "Read as benign",
+    "reader.withdrew": "Decision withdrawn: {verdict}",
+    "study.viewed": "Study viewed",
+    "result.downloaded": "{kind} downloaded",
+    "records.searched": "Searched the {what}",
+    "labels.exported": "Exported readers' decisions, with their images",
+    "user.signed_in": "Signed in from {address}",
+    "user.signed_out": "Signed out",
+    "user.refused": "Sign-in from {address} refused",
+    "user.added": "Added the user {name} as {role}",
+    "user.removed": "Removed the user {name}",
+    "user.role_changed": "Made {name} {role}",
+    "user.reset": "Reset the password of {name}",
+    "user.password_set": "Password set",
+    "token.added": "Made the token {name} as {role}",
+    "token.revoked": "Revoked the token {name}",
+    "peer.refused": "Refused {ae_title} at {address}",
+    "node.started": "Version {version} started on {host}",
+    "node.stopped": "Stopped on {host}",
+    "dispatcher.active": "{host} took over dispatching",
+    "settings.changed": "Settings changed: {changes}",
+    "database.migrated": "Database brought to revision {after}",
+}
+
+
+def describe(action: str, detail: dict[str, Any]) -> str:
+    words: dict[str, Any] = defaultdict(str, detail)
+    words["kind"] = KIND_NAMES.get(str(words["kind"]), words["kind"])
+    words["marks"] = counted(words["marks"], "mark") if words["marks"] else "no findings"
+    words["changes"] = ", ".join(words["changes"]) if isinstance(words["changes"], dict) else ""
+    plain = action.replace(".", " ").replace("_", " ").capitalize()
+    sentence = _SENTENCES[action].format_map(words) if action in _SENTENCES else plain
+    cause = words["reason"] or (words["answer"] if action.startswith("delivery.") else "")
+    return " ".join(f"{sentence}: {cause}".split()) if cause else sentence
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,43 @@
+"""Who may do what."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Role(StrEnum):
+    ADMINISTRATOR = "administrator"
+    READER = "reader"
+    AUDITOR = "auditor"
+    SENDER = "sender"  # for tokens alone
+
+
+class Right(StrEnum):
+    VIEW = "view"  # the overview, studies, images and results
+    DECIDE = "decide"  # on marks, and export the decisions
+    AUDIT = "audit"  # the log, reconciliation, exports and re-runs
+    OPERATE = "operate"  # retry, resend, re-analyse and cancel
+    SEND = "send"  # upload and STOW-RS
+    MANAGE = "manage"  # users and tokens
+
+
+RIGHTS = {
+    Role.ADMINISTRATOR: frozenset(Right),
+    Role.READER: frozenset({Right.VIEW, Right.DECIDE}),
+    Role.AUDITOR: frozenset({Right.VIEW, Right.AUDIT}),
+    Role.SENDER: frozenset({Right.SEND}),
+}
+USER_ROLES = (Role.ADMINISTRATOR, Role.READER, Role.AUDITOR)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caller:
+    name: str
+    role: Role
+    is_token: bool = False
+
+    @property
+    def actor(self) -> str:
+        return f"{'token' if self.is_token else 'user'}:{self.name}"
+
+    def may(self, right: Right) -> bool:
+        return right in RIGHTS[self.role]

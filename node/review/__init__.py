@@ -1,0 +1,1 @@
+"""What readers make of the marks, and those decisions as labels."""
