@@ -1,0 +1,86 @@
+"""The method of Hernández Gómez, Echeverry-Correa and Orozco Gutiérrez, doi:10.4258/hir.2021.27.3.222.
+
+A CNN keeps the tiles that hold calcifications, and a top-hat, a wavelet and size rules locate them.
+"""
+
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import expit
+
+from models.loader import Model
+from pipeline.anatomy import Anatomy, find_anatomy
+from pipeline.bodies import Bodies
+from pipeline.clustering import REACH_MM, group_points, local_evidence, make_cluster
+from pipeline.cnn_wavelet.anatomy import segment
+from pipeline.cnn_wavelet.specks import I_MIN, find_specks
+from pipeline.cnn_wavelet.tiles import STRIDE_PX, odds_around, tile_centers, tile_odds
+from pipeline.field import BLOCK_PX, PITCH_MM, Field, make_field
+from pipeline.outlines import fill_outline
+from pipeline.records import Findings, Mammogram, ShowStage
+
+MODELS = ("anatomy", "cnn-wavelet")
+KEPT_ODDS = -3.0  # log odds; tiles this doubtful stay, so that a FROC curve reaches past the marks
+MOST_RESCORED = 40
+
+
+def analyze(
+    mammogram: Mammogram, models: Mapping[str, Model], show_stage: ShowStage | None = None
+) -> Findings:
+    net = models["cnn-wavelet"]
+    anatomy = segment(mammogram, oblique=_is_oblique(mammogram, models["anatomy"]), show_stage=show_stage)
+    field = make_field(mammogram, anatomy)
+    searched = _searched(field, anatomy)
+    centers = tile_centers(searched)
+    odds = tile_odds(field, centers, net)
+    if show_stage:
+        show_stage("tiles-kept", _picture_of(field, centers[odds > KEPT_ODDS]))
+    bodies = find_specks(field, centers[odds > KEPT_ODDS], show_stage)
+    bodies = bodies[searched[tuple((bodies.points[:, ::-1] // BLOCK_PX).astype(int).T)]]
+    own_odds = odds[KDTree(centers).query(bodies.points)[1]]
+    brightness = expit((bodies.peak - 1.5 * I_MIN) / 60)
+    calcifications = bodies.calcifications(field, brightness * expit(own_odds / 2))
+    groups = sorted(group_points(bodies.points * PITCH_MM), key=lambda group: -own_odds[group].max())
+    clusters = []
+    for place, group in enumerate(groups):
+        found = own_odds[group].max()
+        if place < MOST_RESCORED:
+            found = odds_around(field, _densest_spot(bodies[group], brightness[group]), net)
+        members = [calcifications[row] for row in group]
+        clusters.append(make_cluster(members, expit(found / 2), mammogram.spacing_mm, mammogram.pixels.shape))
+    return Findings(
+        breast=anatomy.breast,
+        pectoral=anatomy.pectoral,
+        calcifications=calcifications,
+        clusters=tuple(clusters),
+    )
+
+
+def _is_oblique(mammogram: Mammogram, anatomy_model: Model) -> bool:
+    """The paper knows its images to be oblique mammograms. The shared anatomy refuses what is no breast."""
+    shows_muscle = find_anatomy(mammogram, anatomy_model).pectoral is not None
+    return mammogram.view in ("MLO", "LMO") if mammogram.view else shows_muscle
+
+
+def _searched(field: Field, anatomy: Anatomy) -> np.ndarray:
+    """The blocks of the breast without the muscle, and a rim, as an outline is known only to a block."""
+    searched = field.breast
+    if anatomy.pectoral:
+        muscle = (field.from_stored(np.array(anatomy.pectoral)) + 0.5) / BLOCK_PX - 0.5
+        searched = searched & ~fill_outline(muscle, searched.shape)
+    return cv2.dilate(searched.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+
+
+def _densest_spot(bodies: Bodies, weights: np.ndarray) -> np.ndarray:
+    points_mm = bodies.points * PITCH_MM
+    best = points_mm[local_evidence(points_mm, weights).argmax()]
+    return np.average(bodies.points, 0, weights * (np.linalg.norm(points_mm - best, axis=1) < REACH_MM))
+
+
+def _picture_of(field: Field, kept: np.ndarray) -> np.ndarray:
+    picture = field.pixels * 0.4
+    for x, y in kept - STRIDE_PX // 2:
+        picture[y : y + STRIDE_PX, x : x + STRIDE_PX] /= 0.4
+    return picture
