@@ -7,16 +7,25 @@ from sqlalchemy import Row, select
 
 from node import VERSION
 from node.analyze.outcome import Outcome
+from node.audit.wording import counted
 from node.database.base import Database
 from node.database.bell import Topic
-from node.database.states import DELIVERY_ROWS, JOB_ROWS, OPEN, OUTSTANDING, move_delivery, move_job
-from node.database.tables import images, results, studies
+from node.database.states import (
+    DELIVERY_ROWS,
+    JOB_ROWS,
+    OPEN,
+    OUTSTANDING,
+    audit_delivery,
+    move_delivery,
+    move_job,
+)
+from node.database.tables import deliveries, images, results, studies
 from node.database.transaction import Transaction
 from node.deliver.outbox import queue_deliveries
 from node.dispatch.settle import settle
 from node.dispatch.task import Finished
 from node.errors import NodeError
-from node.records import Action, DeliveryStatus, Priority, Status
+from node.records import Action, Commitment, DeliveryStatus, Priority, Status
 from node.settings.model import Settings
 
 
@@ -64,8 +73,8 @@ class _Operation:
         self.all_jobs = rows(JOB_ROWS.where(images.c.study_id == study_id))
         self.jobs = [] if destination else self.all_jobs
         self.results = rows(select(results).where(results.c.study_id == study_id).order_by(results.c.id))
-        deliveries = rows(DELIVERY_ROWS.where(results.c.study_id == study_id))
-        self.deliveries = [row for row in deliveries if destination in (None, row.destination)]
+        everywhere = rows(DELIVERY_ROWS.where(results.c.study_id == study_id))
+        self.deliveries = [row for row in everywhere if destination in (None, row.destination)]
 
     def retry(self) -> str:
         failed = self._queue([job for job in self.jobs if job.status == Status.FAILED])
@@ -77,13 +86,13 @@ class _Operation:
             self.transaction.ring(Topic.REPORTS)
         elif not failed and not waiting:
             raise NothingToDoError("There is no failed image that is still stored, and no result is waiting")
-        return f"Trying again: {_count(failed, 'image')}, {_count(len(waiting), 'result')}."
+        return f"Trying again: {counted(failed, 'image')}, {counted(len(waiting), 'result')}."
 
     def reanalyze(self) -> str:
         count = self._queue([job for job in self.jobs if job.is_current and job.is_mammogram])
         if not count:
             raise NothingToDoError("There is no finished mammogram that is still stored")
-        return f"Queued {_count(count, 'image')} for analysis; a new report will follow."
+        return f"Queued {counted(count, 'image')} for analysis; a new report will follow."
 
     def resend(self) -> str:
         """Sends the latest results, also to a destination that never had them, as after a silent week."""
@@ -111,19 +120,23 @@ class _Operation:
                 if targets
                 else "The study was routed to no destination; name one"
             )
-        return f"Sending {_count(count, 'result')} again."
+        return f"Sending {counted(count, 'result')} again."
 
     def cancel(self) -> str:
         open_jobs = [job for job in self.jobs if job.status in OPEN]
         waiting = [row for row in self.deliveries if row.status in OUTSTANDING]
-        if not open_jobs and not waiting:
+        unconfirmed = [row for row in self.deliveries if row.commitment == Commitment.AWAITED]
+        if not open_jobs and not waiting and not unconfirmed:
             raise NothingToDoError("No image and no result is waiting")
         outcome = Outcome(status=Status.SKIPPED, reason="Cancelled by an operator", software_version=VERSION)
         for job in open_jobs:
             settle(self.transaction, self.settings, job, Finished(outcome=outcome))
         for delivery in waiting:
             move_delivery(self.transaction, delivery, DeliveryStatus.CANCELLED, "Cancelled by an operator")
-        return f"Cancelled {_count(len(open_jobs), 'image')} and {_count(len(waiting), 'result')}."
+        for delivery in unconfirmed:
+            self.transaction.update(deliveries, delivery.id, commitment=None)
+            audit_delivery(self.transaction, delivery, "commitment.cancelled", "Cancelled by an operator")
+        return f"Cancelled {counted(len(open_jobs), 'image')} and {counted(len(waiting + unconfirmed), 'result')}."
 
     def _queue(self, jobs: Sequence[Row[Any]]) -> int:
         ready = [job for job in jobs if job.status not in OPEN and not job.purged_at]
@@ -131,14 +144,10 @@ class _Operation:
             move_job(self.transaction, job, Status.QUEUED, "Asked for by an operator", crashes=0)
         return len(ready)
 
-    def _send_again(self, deliveries: Sequence[Row[Any]]) -> None:
-        for delivery in deliveries:
+    def _send_again(self, rows: Sequence[Row[Any]]) -> None:
+        for delivery in rows:
             reason = "Asked for by an operator"
             move_delivery(
                 self.transaction, delivery, DeliveryStatus.PENDING, reason, attempts=0, commitment=None
             )
         self.transaction.ring(Topic.RETRY_NOW)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -6,12 +6,14 @@ from sqlalchemy.exc import DatabaseError
 
 from node.database.base import outage_cause
 from node.database.opening import connect
+from node.dispatch.cluster import check_cluster
 from node.dispatch.options import analysis_options
 from node.dispatch.task import build_of
 from node.network.tls import tls_context
 from node.receive.spool import has_room
 from node.settings.base import read_secret
 from node.settings.model import Settings
+from node.store.opening import store_faults
 
 
 def preflight(settings: Settings) -> dict[str, str]:
@@ -22,6 +24,8 @@ def preflight(settings: Settings) -> dict[str, str]:
             tls_context(destination.tls, server=False)
     if settings.dicom.tls:
         tls_context(settings.dicom.tls, server=True)
+    if settings.cluster:
+        check_cluster(settings)
     return {
         method: build_of(analysis_options(settings, method=method)) for method in sorted(settings.methods)
     }
@@ -42,4 +46,4 @@ def check_storage(settings: Settings) -> list[str]:
             connect(settings).engine.connect().close()
         except DatabaseError as error:
             faults.append(f"database: {outage_cause(error)}")
-    return faults
+    return faults + store_faults(settings)

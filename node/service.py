@@ -13,6 +13,7 @@ from typing import Any
 from sqlalchemy import select
 
 from node import VERSION
+from node.care.leftovers import IncomingSweeper
 from node.database.base import OUTAGES, Database
 from node.database.opening import open_database
 from node.database.tables import facts
@@ -49,6 +50,7 @@ def run_node(settings: Settings, shutdown: Shutdown) -> Iterator[Database]:
         pair_store(store, database)
         _audit_start(settings, database, builds)
         parts.callback(_audit_stop, database)
+        parts.enter_context(running([IncomingSweeper(store)], shutdown))
         if workers:
             dispatching = partial(lead_or_stand_by, settings, database, store, workers, shutdown)
             parts.callback(shutdown.thread("dispatching", dispatching).join)

@@ -7,7 +7,21 @@ import typer
 
 from models.loader import ModelError
 from node import RESEARCH_USE
-from node.cli import analyze, check, evaluate, jobs, pull, serve
+from node.cli import (
+    accounts,
+    analyze,
+    audit,
+    care,
+    check,
+    cluster,
+    demo,
+    evaluate,
+    jobs,
+    labels,
+    operate,
+    pull,
+    serve,
+)
 from node.errors import NodeError
 
 app = typer.Typer(
@@ -17,8 +31,15 @@ app = typer.Typer(
     rich_markup_mode=None,  # plain help starts faster, and leaves square brackets alone
     pretty_exceptions_enable=False,  # its tracebacks print local values, which may name a patient
 )
-for command in (serve.serve, check.check, jobs.jobs, pull.pull, analyze.analyze, evaluate.evaluate):
+for command in (
+    *(demo.demo, serve.serve, check.check, jobs.jobs, pull.pull, *operate.COMMANDS),
+    *(analyze.analyze, evaluate.evaluate, labels.labels),
+    *(care.backup, care.restore, care.move_to_postgres, cluster.scheduler, cluster.worker),
+):
     app.command()(command)
+app.add_typer(audit.app, name="audit")
+app.add_typer(accounts.users_app, name="users")
+app.add_typer(accounts.tokens_app, name="tokens")
 
 
 def main() -> None:

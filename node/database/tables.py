@@ -27,12 +27,17 @@ def required(name: str, *kind: Any, **options: Any) -> Column[Any]:
     return Column(name, *kind, nullable=False, **options)
 
 
-def _file_columns() -> list[Column[Any]]:
+def _where(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+
+
+def _file_columns(table: str) -> list[Column[Any] | Index]:
     return [
         required("file_key", Text),
         required("sha256", Text),
         required("size", BigInteger),
         Column("purged_at", UtcTime),  # when retention deleted the file
+        Index(f"{table}_in_store", "id", **_where("purged_at IS NULL")),
     ]
 
 
@@ -69,15 +74,9 @@ images = Table(  # every object that was acknowledged, image or not
     required("for_processing", Boolean),
     required("is_standard_view", Boolean),
     required("is_current", Boolean),  # the copy that stands for its UID: finished, no duplicate, no conflict
-    *_file_columns(),
+    *_file_columns("images"),
     Index("images_by_sender", "sender", "received_at"),
-    Index(
-        "one_current_copy",
-        "sop_instance_uid",
-        unique=True,
-        sqlite_where=text("is_current"),
-        postgresql_where=text("is_current"),
-    ),
+    Index("one_current_copy", "sop_instance_uid", unique=True, **_where("is_current")),
 )
 
 headers = Table(  # apart from `images`, whose rows stay narrow for searches
@@ -128,7 +127,7 @@ results = Table(
     required("sop_class_uid", Text),
     required("sop_instance_uid", Text, unique=True, index=True),
     required("series_uid", Text),
-    *_file_columns(),
+    *_file_columns("results"),
 )
 
 deliveries = Table(

@@ -38,6 +38,8 @@ def queue_deliveries(
     """Queues the result for those that want its kind and have no delivery of it yet; returns how many."""
     rows = transaction.execute(_RESULT, {"id": result_id}).all()
     result, served = rows[0], {row.destination for row in rows}
+    if result.purged_at:
+        return 0
     names = [each.name for each in destinations if result.kind in each.kinds and each.name not in served]
     for name in names:
         transaction.insert(

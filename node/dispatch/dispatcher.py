@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Row, bindparam, exists
 
+from models.loader import ModelError
 from node import VERSION
 from node.analyze.outcome import Outcome
 from node.database.base import Database
@@ -99,7 +100,7 @@ class Dispatcher(Step):
         error = future.exception()
         if error is None:
             return settle(transaction, self._settings, job, future.result())
-        if isinstance(error, OSError | WorkersUnavailableError) or self.stopping:
+        if isinstance(error, OSError | ModelError | WorkersUnavailableError) or self.stopping:
             log.warning("Image %d waits: %s", job.image_id, error)
             self._paused_until = time.monotonic() + _OUTAGE_PAUSE_SECONDS
             return move_job(transaction, job, Status.QUEUED, f"Waiting for the store or a worker: {error}")

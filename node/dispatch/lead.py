@@ -5,6 +5,8 @@ import os
 import socket
 from functools import partial
 
+from node.care.leftovers import Sweeper
+from node.care.retention import Purger
 from node.database.base import OUTAGES, Database, Lead, outage_cause
 from node.database.bell import Bell, Topic
 from node.deliver.courier import Courier
@@ -22,6 +24,10 @@ log = logging.getLogger("mammonode")
 
 
 def start_workers(settings: Settings) -> Workers:
+    if settings.cluster:
+        from node.dispatch.cluster import cluster_workers  # Dask is an extra
+
+        return cluster_workers(settings)
     options = [analysis_options(settings, method=method) for method in settings.methods]
     return LocalWorkers(
         settings.analysis.workers, settings.analysis.deadline_seconds, partial(warm_up, options)
@@ -57,7 +63,12 @@ def _lead(
     reporter = Reporter(settings, database, store, workers)
     bell.listen(Topic.JOBS, dispatcher.wake)
     bell.listen(Topic.REPORTS, reporter.wake)
-    steps: list[Step] = [dispatcher, reporter]
+    steps: list[Step] = [
+        dispatcher,
+        reporter,
+        Purger(settings.retention, database, store),
+        Sweeper(database, store),
+    ]
     for destination in () if settings.silent else settings.destinations:
         steps.append(courier := Courier(settings, database, store, destination))
         bell.listen(Topic.RETRY_NOW, courier.hurry)

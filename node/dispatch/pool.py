@@ -50,7 +50,7 @@ class LocalWorkers(Workers):
             self._pool.join()
 
     def _pass_on(self, future: Future[Any], task: Future[Any]) -> None:
-        match task.exception():
+        match BrokenExecutor() if task.cancelled() else task.exception():
             case None:
                 future.set_result(task.result())
             case TimeoutError() as error if not hasattr(error, "traceback"):  # pebble's own, not the task's

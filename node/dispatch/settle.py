@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from node.audit.drift import count_marks
 from node.database.states import move_job
 from node.database.tables import analyses, images
 from node.database.transaction import Transaction
@@ -27,6 +28,8 @@ def settle(transaction: Transaction, settings: Settings, job: Row[Any], finished
         pixel_sha256=outcome.pixel_sha256,
         outcome=outcome.model_dump_json(),
     )
+    if marks is not None:
+        count_marks(transaction, job.unit, marks)
     provenance = outcome.model_dump(exclude={"status", "reason", "findings"}, exclude_defaults=True)
     detail = {"analysis_id": analysis_id, "marks": marks, **provenance}
     move_job(transaction, job, outcome.status, outcome.reason, detail=detail, analysis_id=analysis_id)

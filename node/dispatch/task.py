@@ -56,6 +56,8 @@ def build_of(options: AnalysisOptions) -> str:
 
 def warm_up(options: Iterable[AnalysisOptions]) -> None:
     """Pays for imports and models before the first image waits for them."""
+    import highdicom  # noqa: F401
+
     import node.analyze.image
     import node.results.study  # noqa: F401
 

@@ -59,15 +59,23 @@ class Intake:
             spool.sync()
             header, identity = _read(spool, announced)
             chosen = route(self._settings, origin.sender, header)
-            # If the commit fails the file stays: the rows may have been written all the same.
-            stored = spool.keep()
-            with self._database.write(f"sender:{origin.sender}") as transaction:
-                return _record(transaction, identity, stored, origin, chosen)
+            return self._commit(identity, spool.keep(), origin, chosen)
         except (*OUTAGES, OSError) as error:
             log.warning("Cannot store an object: %s", outage_cause(error))
             raise OutOfResourcesError("The disk or the database is full or out of reach") from error
         finally:
             spool.discard()
+
+    def _commit(self, identity: Identity, stored: StoredFile, origin: Origin, chosen: Route) -> Receipt:
+        receipt = None
+        try:
+            with self._database.write(f"sender:{origin.sender}") as transaction:
+                receipt = _record(transaction, identity, stored, origin, chosen)
+        finally:
+            # If it is the commit that fails, the rows may have been written all the same, so the file stays.
+            if receipt is None:
+                self._store.delete(stored.file_key)
+        return receipt
 
 
 def _read(spool: Spool, announced: Identity | None) -> tuple[Dataset, Identity]:

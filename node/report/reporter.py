@@ -52,7 +52,11 @@ class Reporter(Step):
         self._commit_written()
         now = utc_now()
         with self._database.read() as connection:
-            due = [] if self.stopping else complete_studies(connection, now, _STUDIES_AT_ONCE)
+            due = (
+                []
+                if self.stopping or not self._workers.slots
+                else complete_studies(connection, now, _STUDIES_AT_ONCE)
+            )
             plans = [
                 plan_reports(connection, self._settings, study) for study in due if study not in self._writing
             ]

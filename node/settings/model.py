@@ -21,7 +21,7 @@ from node.settings.base import (
     Tls,
     did_you_mean,
 )
-from node.settings.cluster import Cluster
+from node.settings.cluster import S3, Cluster
 from node.settings.peers import Destination, Rule, Sender, is_loopback
 from node.settings.retention import Retention
 from node.settings.web import Web
@@ -67,6 +67,7 @@ class Settings(Section):
     analysis: Analysis = Field(default_factory=Analysis)
     retention: Retention = Field(default_factory=Retention)
     cluster: Cluster | None = None
+    s3: S3 | None = None
     senders: Annotated[tuple[Sender, ...], OneOrMany] = ()
     destinations: Annotated[tuple[Destination, ...], OneOrMany] = ()
     rules: Annotated[tuple[Rule, ...], OneOrMany] = ()

@@ -3,13 +3,13 @@
 from contextlib import contextmanager
 from io import BytesIO
 
-from node.results.classes import SOP_CLASSES
 from pydicom import Dataset, dcmread
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import AE, _config, build_context, evt
 from pynetdicom.sop_class import Verification
 
 from node.network.association import MAX_PDU, tune
+from node.results.classes import SOP_CLASSES
 from tests.support.needs import free_port
 
 _NO_DELAY = (evt.EVT_CONN_OPEN, lambda event: tune(event.assoc.dul.socket.socket, 60))

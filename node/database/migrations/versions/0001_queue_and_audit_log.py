@@ -119,6 +119,13 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("images_by_sender", "images", ["sender", "received_at"])
+    op.create_index(
+        "images_in_store",
+        "images",
+        ["id"],
+        sqlite_where=sa.text("purged_at IS NULL"),
+        postgresql_where=sa.text("purged_at IS NULL"),
+    )
     op.create_index("ix_images_received_at", "images", ["received_at"])
     op.create_index("ix_images_sop_instance_uid", "images", ["sop_instance_uid"])
     op.create_index("ix_images_study_id", "images", ["study_id"])
@@ -174,6 +181,13 @@ def _create_tables() -> None:
     op.create_index("ix_results_created_at", "results", ["created_at"])
     op.create_index("ix_results_sop_instance_uid", "results", ["sop_instance_uid"], unique=True)
     op.create_index("ix_results_study_id", "results", ["study_id"])
+    op.create_index(
+        "results_in_store",
+        "results",
+        ["id"],
+        sqlite_where=sa.text("purged_at IS NULL"),
+        postgresql_where=sa.text("purged_at IS NULL"),
+    )
     op.create_table(
         "deliveries",
         sa.Column("id", ID, nullable=False),
