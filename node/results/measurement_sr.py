@@ -1,8 +1,11 @@
 """The measurement report's tree (PS3.16 TID 1500), which general viewers draw.
 
-OHIF labels a shape with the names of its numbers and nothing else, so those names carry the message.
+OHIF reads it in two ways. Its preview labels a shape with the names of its numbers, so those carry the message.
+When the user loads the report, it keeps only groups that are named after one of its tools and whose first
+number repeats the region, and labels them with their comment.
 """
 
+import math
 import textwrap
 from collections.abc import Sequence
 
@@ -30,12 +33,13 @@ from node.results.content import (
     worded,
 )
 from node.results.source import Source
-from node.results.wording import describe, why_not_analyzed
+from node.results.wording import cluster_count, describe, describe_cluster, why_not_analyzed
 from pipeline.outlines import area_of
 from pipeline.records import Cluster, Outline
 
 PRIVATE_SCHEME = "99MAMMONODE"
-_CLUSTER_COUNT = Code("CLUSTERS", PRIVATE_SCHEME, "Calcification clusters marked (research use)")
+_CLUSTERS = Code("CLUSTERS", PRIVATE_SCHEME, "Clusters marked (research use)")
+_NO_CLUSTER = Code("NO_CLUSTER", PRIVATE_SCHEME, "No cluster marked (research use)")  # OHIF hides a zero
 _NOT_ANALYZED = Code("NOT_ANALYZED", PRIVATE_SCHEME, "Not analyzed")
 _SIDES = {"L": sct(7771000, "Left"), "R": sct(24028007, "Right"), "B": sct(51440002, "Bilateral")}
 _COMMENT = dcm(121106, "Comment")
@@ -80,21 +84,19 @@ def _groups(source: Source) -> list[Item]:
     """Every image has a shape, even with no cluster: without one, a viewer shows nothing at all."""
     findings = source.findings
     if findings is None:
-        return [_not_analyzed(source)]
+        return _not_analyzed(source)
     groups = [_cluster(source, number, cluster) for number, cluster in enumerate(findings.marks, 1)]
+    software = algorithm(HAS_CONCEPT_MODIFIER, source.outcome)
     count = measured(
-        CONTAINS,
-        _CLUSTER_COUNT,
-        len(groups),
-        _counted("clusters"),
-        *algorithm(HAS_CONCEPT_MODIFIER, source.outcome),
+        CONTAINS, _CLUSTERS if groups else _NO_CLUSTER, len(groups), _counted("clusters"), *software
     )
-    groups.append(_group(source, "Breast", codes.BREAST, findings.breast, count))
+    label = f"Breast: {cluster_count(len(groups))} marked (research use)"
+    groups.append(_group(source, label, codes.BREAST, _from_the_right(findings.breast), count))
     if findings.pectoral:
-        row_mm, column_mm = source.outcome.spacing_mm or (0, 0)
-        area_cm2 = round(area_of(findings.pectoral) * row_mm * column_mm / 100, 1)
-        area = measured(CONTAINS, sct(42798000, "Area"), area_cm2, Code("cm2", "UCUM", "square centimeter"))
-        groups.append(_group(source, "Pectoral muscle", codes.PECTORAL_MUSCLE, findings.pectoral, area))
+        area_mm2 = round(area_of(findings.pectoral) * math.prod(source.outcome.spacing_mm or (0,)))
+        area = measured(CONTAINS, sct(42798000, "Area"), area_mm2, Code("mm2", "UCUM", "square millimeter"))
+        outline = _from_the_right(findings.pectoral)
+        groups.append(_group(source, "Pectoral muscle", codes.PECTORAL_MUSCLE, outline, area))
     return groups
 
 
@@ -106,31 +108,44 @@ def _cluster(source: Source, number: int, cluster: Cluster) -> Item:
     ]
     return _group(
         source,
-        f"Cluster {number}",
+        describe_cluster(number, cluster),
         codes.CLUSTER,
-        cluster.outline,
-        measured(CONTAINS, codes.CALCIFICATION_COUNT, len(specks), _counted("calcifications"), *specks),
+        _from_the_right(cluster.outline),
         measured(CONTAINS, codes.LONG_AXIS, round(cluster.extent_mm, 1), codes.MILLIMETRE),
+        measured(CONTAINS, codes.CALCIFICATION_COUNT, len(specks), _counted("calcifications"), *specks),
         measured(CONTAINS, codes.CERTAINTY, round(100 * cluster.score, 1), codes.PERCENT),
     )
 
 
-def _not_analyzed(source: Source) -> Item:
+def _not_analyzed(source: Source) -> list[Item]:
+    """A frame around the image, and a pointer: the only kind of shape that keeps its label once loaded."""
     rows, columns = source.shape
     near, far = _FRAME_INSET, 1 - _FRAME_INSET
-    frame = tuple((x * columns, y * rows) for x, y in ((near, near), (far, near), (far, far), (near, far)))
+    frame = tuple((x * columns, y * rows) for x, y in ((near, near), (near, far), (far, far), (far, near)))
     reason = why_not_analyzed(source.outcome)
-    label = Code("NOT_ANALYZED_WHY", PRIVATE_SCHEME, textwrap.shorten(reason, 64, placeholder="..."))
-    count = measured(CONTAINS, label, 1, _counted("image"))
-    return _group(source, "Not analyzed", _NOT_ANALYZED, frame, count, worded(CONTAINS, _COMMENT, reason))
+    name = Code("NOT_ANALYZED_WHY", PRIVATE_SCHEME, textwrap.shorten(reason, 64, placeholder="..."))
+    return [
+        _group(source, reason, _NOT_ANALYZED, frame, measured(CONTAINS, name, 1, _counted("image"))),
+        _group(source, reason, _NOT_ANALYZED, frame[:1]),
+    ]
 
 
-def _group(source: Source, name: str, finding: Code, outline: Outline, *details: Item) -> Item:
+def _group(source: Source, label: str, finding: Code, outline: Outline, *numbers: Item) -> Item:
     """TID 1410."""
+    is_point = len(outline) == 1
+    coordinates = source.coordinates(outline) if is_point else source.polyline(outline)
+    region = shape(CONTAINS, dcm(111030, "Image Region"), coordinates, _image(source))
+    for first in numbers[:1]:
+        first["ContentSequence"] = [
+            region | {"RelationshipType": INFERRED_FROM},
+            *first.get("ContentSequence", []),
+        ]
+    tool = "ArrowAnnotate" if is_point else "PlanarFreehandROI"
+    identifier = f"Cornerstone3DTools@^0.1.0:{tool}:{source.label} {label.partition(':')[0]}"
     return container(
         CONTAINS,
         dcm(125007, "Measurement Group"),
-        worded(HAS_OBSERVATION_CONTEXT, dcm(112039, "Tracking Identifier"), f"{source.label} {name}"),
+        worded(HAS_OBSERVATION_CONTEXT, dcm(112039, "Tracking Identifier"), identifier),
         item(
             HAS_OBSERVATION_CONTEXT,
             "UIDREF",
@@ -138,10 +153,17 @@ def _group(source: Source, name: str, finding: Code, outline: Outline, *details:
             UID=generate_uid(prefix=None),
         ),
         coded(CONTAINS, dcm(121071, "Finding"), finding),
-        shape(CONTAINS, dcm(111030, "Image Region"), source.polyline(outline), _image(source)),
-        *details,
+        region,
+        *numbers,
+        worded(CONTAINS, _COMMENT, f"{source.label} {label}"),
         template="1410",
     )
+
+
+def _from_the_right(outline: Outline) -> Outline:
+    """OHIF writes to the right of the first two vertices, which is then outside the shape."""
+    start = outline.index(max(outline))
+    return outline[start:] + outline[:start]
 
 
 def _image(source: Source) -> Item:

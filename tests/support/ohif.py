@@ -1,0 +1,113 @@
+"""The OHIF viewer in headless Chromium, in front of a real Orthanc. It can reach loopback only."""
+
+import json
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.support.needs import need_program
+from tests.support.orthanc import run_orthanc
+
+OHIF = Path(__file__).parents[2] / ".cache" / "ohif"
+DICOMWEB_PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
+SETTINGS = {
+    "routerBasename": "/",
+    "extensions": [],
+    "modes": [],
+    "showStudyList": False,
+    "maxNumberOfWebWorkers": 1,
+    "showCPUFallbackMessage": False,
+    "investigationalUseDialog": {"option": "never"},
+    "defaultDataSourceName": "orthanc",
+    "dataSources": [
+        {
+            "namespace": "@ohif/extension-default.dataSourcesModule.dicomweb",
+            "sourceName": "orthanc",
+            "configuration": {
+                "name": "orthanc",
+                "qidoRoot": "/dicom-web",
+                "wadoRoot": "/dicom-web",
+                "imageRendering": "wadors",
+                "thumbnailRendering": "wadors",
+                "enableStudyLazyLoad": True,
+                "omitQuotationForMultipartRequest": True,
+                "bulkDataURI": {"enabled": True},
+            },
+        }
+    ],
+}
+CHROMIUM_OPTIONS = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    "--use-angle=swiftshader",
+    "--enable-unsafe-swiftshader",
+]
+
+
+class _Handler(SimpleHTTPRequestHandler):
+    """Serves the viewer with our settings, and Orthanc's DICOMweb under the same origin."""
+
+    def __init__(self, orthanc, *arguments):
+        self.orthanc = orthanc
+        super().__init__(*arguments, directory=str(OHIF))
+
+    def do_GET(self):
+        if self.path.startswith("/dicom-web/"):
+            headers = {name: self.headers[name] for name in ("Accept", "Host") if name in self.headers}
+            answer = self.orthanc.http.get(self.path, headers=headers)
+            self._send(answer.status_code, answer.headers.get("Content-Type", ""), answer.content)
+        elif self.path == "/app-config.js":
+            self._send(200, "text/javascript", f"window.config = {json.dumps(SETTINGS)};".encode())
+        elif self.path.startswith("/viewer"):
+            self._send(200, "text/html", (OHIF / "index.html").read_bytes())
+        else:
+            super().do_GET()
+
+    def _send(self, status, content_type, body):
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@contextmanager
+def run_ohif(folder):
+    """Yields Orthanc, and a function that opens a study and returns its `Viewer`."""
+    chromium = need_program("chromium")
+    if not (OHIF / "index.html").exists():
+        pytest.skip("OHIF is not installed: run .ci/install-ohif")
+    if not DICOMWEB_PLUGIN.exists():
+        pytest.skip("Orthanc's DICOMweb plug-in is not installed")
+    with (
+        run_orthanc(folder, Plugins=[str(DICOMWEB_PLUGIN)], DicomServerEnabled=False) as orthanc,
+        ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, orthanc)) as server,
+        sync_playwright() as playwright,
+    ):
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_OPTIONS)
+        context = browser.new_context(
+            base_url=f"http://127.0.0.1:{server.server_port}", viewport={"width": 1400, "height": 900}
+        )
+        context.set_default_timeout(120_000)
+        context.add_init_script("localStorage.setItem('shownTours', '[\"basicViewerTour\"]')")
+        try:
+            yield orthanc, partial(Viewer, context)
+        finally:
+            browser.close()
+            server.shutdown()
+
+
+class Viewer:
+    def __init__(self, context, study_uid):
+        self.page, self.errors = context.new_page(), []
+        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.page.goto(f"/viewer?StudyInstanceUIDs={study_uid}")
