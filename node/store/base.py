@@ -1,6 +1,7 @@
 """What every kind of store offers."""
 
 import hashlib
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -8,6 +9,9 @@ from pathlib import Path
 from uuid import uuid4
 
 from node.errors import NodeError
+
+STORE_ID = "store-id"  # a file in the store and a fact in the database, which hold the same text
+KEY = re.compile(r"(images|results)/\d{4}-\d\d-\d\d/[a-z-]*[0-9a-f]{32}\.dcm")  # as `new_key` makes them
 
 
 class DamagedFileError(NodeError):
@@ -30,6 +34,8 @@ class Store(ABC):
     """Cheap to pickle, as it travels to the workers with each job."""
 
     incoming: Path  # a local folder for objects that are still arriving
+    is_shared = True  # whether other machines write into `incoming` too
+    disk: Path | None = None  # a folder on the disk that the files fill, if this machine can see it
 
     @abstractmethod
     def write(self, key: str, data: bytes) -> None:
@@ -48,8 +54,24 @@ class Store(ABC):
         """A key that is not there is no error."""
 
     @abstractmethod
+    def listing(self, folder: str) -> dict[str, datetime | None]:
+        """The keys directly in a folder, each with the time it was written; None for a folder."""
+
+    @abstractmethod
     def locate(self, key: str) -> str:
         """The path or address to show a user."""
+
+    def identity(self) -> str | None:
+        try:
+            return self.read_unchecked(STORE_ID).decode()
+        except FileNotFoundError:
+            return None
+
+    def require_present(self) -> str:
+        """An unmounted folder looks empty, and that must not pass for the loss of its files."""
+        if (identity := self.identity()) is None:
+            raise OSError(f"The store {self.locate('')} is not mounted, or no node has set it up yet")
+        return identity
 
     def put(self, key: str, data: bytes) -> StoredFile:
         self.write(key, data)
@@ -59,6 +81,7 @@ class Store(ABC):
         try:
             data = self.read_unchecked(key)
         except FileNotFoundError:
+            self.require_present()
             raise DamagedFileError(f"The stored file {key} is missing") from None
         if hashlib.sha256(data).hexdigest() != sha256:
             raise DamagedFileError(f"The stored file {key} is damaged: its hash is not the one on record")

@@ -2,14 +2,17 @@
 
 import os
 import tempfile
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from node.store.base import Store
 
 
 class FolderStore(Store):
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, *, is_shared: bool = False) -> None:
+        self.root = self.disk = root
+        self.is_shared = is_shared
         self.incoming = root / "incoming"  # on the same file system, so that adopting is a rename
 
     def write(self, key: str, data: bytes) -> None:
@@ -27,15 +30,24 @@ class FolderStore(Store):
         target = self.root / key
         _make_folder(target.parent)
         file.rename(target)
-        _sync(target.parent)
+        sync(target.parent)
 
     def read_unchecked(self, key: str) -> bytes:
-        if not self.incoming.is_dir():
-            raise OSError(f"The store {self.root} is not mounted")
         return (self.root / key).read_bytes()
 
     def delete(self, key: str) -> None:
-        (self.root / key).unlink(missing_ok=True)
+        try:
+            (self.root / key).unlink()
+        except FileNotFoundError:
+            self.require_present()
+
+    def listing(self, folder: str) -> dict[str, datetime | None]:
+        found: dict[str, datetime | None] = {}
+        for path in (self.root / folder).glob("*"):
+            with suppress(FileNotFoundError):
+                written = None if path.is_dir() else datetime.fromtimestamp(path.stat().st_mtime, UTC)
+                found[f"{folder}/{path.name}"] = written
+        return found
 
     def locate(self, key: str) -> str:
         return str(self.root / key)
@@ -45,11 +57,11 @@ def _make_folder(folder: Path) -> None:
     if not folder.is_dir():
         _make_folder(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
-        _sync(folder.parent)
+        sync(folder.parent)
 
 
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

@@ -3,52 +3,79 @@
 from pathlib import Path
 from uuid import uuid4
 
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 from node.database.base import Database
 from node.database.tables import facts
 from node.errors import NodeError
+from node.settings.base import SettingsError
+from node.settings.cluster import require_cluster_extra
 from node.settings.model import Settings
-from node.store.base import Store
+from node.store.base import STORE_ID, Store
 from node.store.folder import FolderStore
 
-STORE_ID = "store-id"  # the name of both the file and the fact
+_NEW = "new "  # before an id that may not have reached the store yet
 
 
 class WrongStoreError(NodeError):
-    """The store is not the one whose files the database lists."""
+    """The store is out of reach, or is not the one whose files the database lists."""
 
 
 def open_store(settings: Settings) -> Store:
-    return FolderStore(Path(settings.store) if settings.store else settings.data_dir)
+    in_s3 = (settings.store or "").startswith("s3://")
+    if in_s3 != (settings.s3 is not None):
+        raise SettingsError('store = "s3://bucket/prefix" and an [s3] section with its endpoint go together')
+    if settings.store and settings.s3:
+        require_cluster_extra("s3fs")
+        from node.store.s3 import S3Store
+
+        return S3Store(settings.store, settings.s3, settings.data_dir / "incoming")
+    return FolderStore(Path(settings.store or settings.data_dir), is_shared=bool(settings.store))
+
+
+def store_faults(settings: Settings) -> list[str]:
+    """Creates nothing."""
+    try:
+        open_store(settings).identity()
+    except OSError as error:
+        return [f"store: {error}"]
+    return []
+
+
+def prepare_store(store: Store) -> None:
+    store.incoming.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    store.incoming.mkdir(mode=0o700, exist_ok=True)
+
+
+def paired_identity(connection: Connection) -> str | None:
+    return connection.scalar(select(facts.c.value).where(facts.c.name == STORE_ID))
 
 
 def pair_store(store: Store, database: Database) -> None:
     """Without this, a node with a private store would acknowledge images that no other node can read,
     and one with an empty database would take every stored file for a leftover."""
-    store.incoming.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    store.incoming.mkdir(mode=0o700, exist_ok=True)
     with database.write() as transaction:
-        if (
-            expected := transaction.connection.scalar(select(facts.c.value).where(facts.c.name == STORE_ID))
-        ) is None:
-            transaction.insert(facts, name=STORE_ID, value=(expected := f"new {uuid4().hex}"))
+        if (expected := paired_identity(transaction.connection)) is None:
+            transaction.insert(facts, name=STORE_ID, value=(expected := f"{_NEW}{uuid4().hex}"))
     # The database learns the id first and drops "new" last, so a crash in between harms nothing.
-    identity = expected.removeprefix("new ")
+    identity = expected.removeprefix(_NEW)
     try:
-        found = store.read_unchecked(STORE_ID).decode()
-    except FileNotFoundError:
-        if identity == expected:
+        found = store.identity()
+        if found is None and identity == expected:
             raise WrongStoreError(
-                f"The database's images are not in {store.locate('')}. Nodes that share a database must share "
-                "one `store`; if the store has moved, point `store` or `data_dir` at it"
-            ) from None
-        store.write(STORE_ID, (found := identity).encode())
-    if found != identity:
-        raise WrongStoreError(
-            f"{store.locate('')} holds the images of another database. Set `database` as it was, "
-            "move its rows with `mammonode move-to-postgres`, or choose an empty `data_dir`"
-        )
+                f"The database's images are not in {store.locate('')}. Nodes that share a database must "
+                "share one `store`; if the store has moved, point `store` or `data_dir` at it"
+            )
+        if found not in (None, identity):
+            raise WrongStoreError(
+                f"{store.locate('')} holds the images of another database. Set `database` as it was, "
+                "move its rows with `mammonode move-to-postgres`, or choose an empty `data_dir`"
+            )
+        prepare_store(store)
+        if found is None:
+            store.write(STORE_ID, identity.encode())
+    except OSError as error:
+        raise WrongStoreError(f"Cannot use the store: {error}") from None
     if identity != expected:
         with database.write() as transaction:
             transaction.update(facts, STORE_ID, value=identity)
