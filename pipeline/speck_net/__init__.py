@@ -9,13 +9,13 @@ from pipeline.field import Field, make_field
 from pipeline.records import Calcification, Findings, Mammogram, ShowStage
 from pipeline.speck_net.specks import Specks, find_specks
 
-MODELS = ("speck-net",)
+MODELS = ("anatomy", "speck-net")
 
 
 def analyze(
     mammogram: Mammogram, models: Mapping[str, Model], show_stage: ShowStage | None = None
 ) -> Findings:
-    anatomy = find_anatomy(mammogram, models.get("anatomy"))
+    anatomy = find_anatomy(mammogram, models["anatomy"])
     field = make_field(mammogram, anatomy)
     specks = find_specks(field, lambda patches: models["speck-net"].run(patches)[0])
     specks = specks[specks.score >= 0.5]
