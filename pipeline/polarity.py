@@ -6,10 +6,13 @@ from models.loader import load_model
 from pipeline.anatomy.inputs import sample
 from pipeline.anatomy.pose import find_pose
 
+_SURE_LOGIT = 1.5
+
 
 def is_inverted(pixels: np.ndarray) -> bool:
-    """An image and its negative get opposite answers, unless it is blank.
+    """False when in doubt, as for an image without a breast.
 
     It asks the shipped anatomy model, so an image is read alike whichever models then analyse it.
     """
-    return find_pose(sample(pixels), load_model("anatomy")).inverted
+    pose = find_pose(sample(pixels), load_model("anatomy"))
+    return pose.breast_logit > 0 and pose.inverted_logit > _SURE_LOGIT

@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from node.errors import NodeError
 from node.records import AnalysisOptions
 from pipeline.names import DEFAULT_METHOD, DEFAULT_OPERATING_POINT, MethodName, OperatingPoint
 
@@ -38,12 +37,13 @@ def evaluate(
     from node.evaluate.cases import run_cases
     from node.evaluate.labels import read_labels
     from node.evaluate.progress import track
+    from node.offline.outputs import make_folder
     from pipeline.methods import load_method
 
     images = read_labels(labels, split)
     loaded = load_method(method, operating_point, models)
     if out:
-        _make_folder(out)
+        make_folder(out)
     options = AnalysisOptions(method=method, operating_point=operating_point, models_dir=models)
     running = run_cases(images, options, workers=workers or os.cpu_count() or 1, gallery=out is not None)
     report = reports.make_report(list(track(running, "Images", len(images))), loaded, split)
@@ -60,13 +60,3 @@ def evaluate(
         plot_froc(report.sections, method, out / "froc.png")
         write_gallery((tile for case in report.cases for tile in case.tiles), out)
     raise typer.Exit(1 if failed else 0)
-
-
-def _make_folder(folder: Path) -> None:
-    """Before the work, so that none is lost to a wrong path."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise NodeError(f"Cannot make the folder {folder}: {error.strerror}") from error
-    if not os.access(folder, os.W_OK):
-        raise NodeError(f"Cannot write into the folder {folder}")

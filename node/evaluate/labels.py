@@ -16,6 +16,7 @@ from pipeline.scoring import Box
 Polygon = Annotated[Outline, Field(min_length=3)]
 Code = Annotated[str, StringConstraints(to_upper=True)]
 Birads = Annotated[str, StringConstraints(to_lower=True, pattern="^([0-6]|4[a-cA-C])$")]
+_PICTURE_SUFFIXES = (".png", ".pgm", ".tif", ".tiff", ".jpg", ".jpeg")
 _FAULTS_SHOWN = 10
 
 
@@ -49,6 +50,8 @@ class LabelledImage(BaseModel):
             raise ValueError("calcifications is none, yet clusters or specks are labelled")
         if any(x1 < x0 or y1 < y0 for x0, y0, x1, y1 in self.specks):
             raise ValueError("a speck is [left, top, right, bottom], not a corner and a size")
+        if self.spacing_mm is None and self.path.suffix.lower() in _PICTURE_SUFFIXES:
+            raise ValueError("a picture needs spacing_mm")
         return self
 
     @property

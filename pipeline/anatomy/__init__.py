@@ -8,8 +8,8 @@ import numpy as np
 
 from models.loader import Model
 from pipeline.anatomy.inputs import POSE_SHAPE, sample
+from pipeline.anatomy.passes import regions, segment
 from pipeline.anatomy.pose import Pose, find_pose
-from pipeline.anatomy.segment import regions, segment
 from pipeline.grid import Grid, Orientation
 from pipeline.outlines import as_outline, outline_of
 from pipeline.records import Mammogram, NotAnalyzableError, Outline
@@ -33,21 +33,24 @@ def require_breast(mammogram: Mammogram, model: Model) -> None:
 def find_anatomy(mammogram: Mammogram, model: Model) -> Anatomy:
     """Raises `NotAnalyzableError` unless the image shows a breast."""
     samples = sample(mammogram.pixels)
-    orientation = _breast_pose(samples, model).orientation
+    pose = _breast_pose(samples, model)
+    orientation = pose.orientation
+    with_muscle = mammogram.view == "MLO" or (pose.oblique and mammogram.view not in CRANIOCAUDAL_VIEWS)
     upright = np.ascontiguousarray(orientation.apply(samples))
-    breast_mask, muscle_mask = regions(segment(upright, partial(_outline_logits, model)))
+    breast_mask, muscle_mask = regions(
+        segment(upright, partial(_outline_logits, model), with_muscle=with_muscle)
+    )
     grid = Grid(stored_shape=mammogram.pixels.shape, unturned_shape=samples.shape, orientation=orientation)
     if (breast := _stored_outline(breast_mask, grid)) is None:
         raise NotAnalyzableError(_NO_BREAST)
-    pectoral = None if mammogram.view in CRANIOCAUDAL_VIEWS else _stored_outline(muscle_mask, grid)
-    return Anatomy(breast=breast, pectoral=pectoral, orientation=orientation)
+    return Anatomy(breast=breast, pectoral=_stored_outline(muscle_mask, grid), orientation=orientation)
 
 
 def _breast_pose(samples: np.ndarray, model: Model) -> Pose:
     if samples.size == 0 or samples.min() == samples.max():
         raise NotAnalyzableError("The image is blank")
     pose = find_pose(samples, model)
-    if pose.breast_logit < 0:
+    if pose.breast_logit < model.parameters["least_breast_logit"]:
         raise NotAnalyzableError(_NO_BREAST)
     return pose
 

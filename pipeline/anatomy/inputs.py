@@ -5,6 +5,7 @@ import numpy as np
 
 POSE_SHAPE = (64, 64)
 OUTLINE_SHAPE = (256, 160)
+LOG_GAIN, LOG_KNEE = 1.2, 30
 _SAMPLES = 1024  # along each axis; every pixel of the nets' input still averages a dozen of them
 _LEVELS = 4096
 
@@ -31,7 +32,7 @@ def channels(picture: np.ndarray) -> np.ndarray:
     """Brightness, rank and the rank's local contrast, as (3, rows, columns) around zero.
 
     None depends on the scale of the pixels, and the last two not on their tone curve.
-    Inverting the picture negates all three.
+    Brightness is logarithmic, because on film the skin is barely brighter than the air.
     """
     levels = cv2.normalize(picture - picture.min(), None, 0, _LEVELS - 1, cv2.NORM_MINMAX, cv2.CV_16U)
     counts = np.bincount(levels.ravel(), minlength=_LEVELS)
@@ -41,4 +42,4 @@ def channels(picture: np.ndarray) -> np.ndarray:
     rank = (shares - counts / (2 * levels.size)).astype(np.float32).take(levels)
     side = len(picture) // 32 * 2 + 1
     contrast = np.tanh(10 * (rank - cv2.blur(cv2.blur(rank, (side, side)), (side, side))))
-    return np.stack([4 * brightness - 2, 4 * rank - 2, 1.5 * contrast])
+    return np.stack([LOG_GAIN * np.log1p(LOG_KNEE * brightness) - 2, 4 * rank - 2, 1.5 * contrast])

@@ -8,16 +8,19 @@ import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
+from models.loader import Model
 from node.evaluate.labels import LabelledImage
 from pipeline.anatomy.inputs import OUTLINE_SHAPE, POSE_SHAPE
+from pipeline.anatomy.pose import find_pose
 from training.anatomy.fit import fit, guess_masks, outline_loss, pose_loss
 from training.anatomy.nets import Both, OutlineNet, PoseNet
 from training.anatomy.views import View, view_of
 from training.run import CannotTrainError, MissingLabelsError, TrainingRun, export_onnx
 
 ENCODER, ENCODER_REVISION = "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"
-ROUNDS = ((1200, 2e-3), (5000, 2e-3))  # steps and learning rate; each later round also learns from guesses
+ROUNDS = ((1000, 2e-3), (3500, 2e-3))  # steps and learning rate; each later round also learns from guesses
 POSE_STEPS = 4000
+LEAST_BREAST_LOGIT = -1.0  # to refuse a breast is worse than to search an empty image
 
 
 def train(images: list[LabelledImage], run: TrainingRun) -> None:
@@ -25,7 +28,7 @@ def train(images: list[LabelledImage], run: TrainingRun) -> None:
         raise MissingLabelsError("needs images with a `breast` outline and images with a `pectoral` outline")
     views = run.stage("anatomy views", lambda: [view_of(each) for each in run.track(images, "anatomy: read")])
     outline, views = train_outline(views, run)
-    export(train_pose(views, run), outline, run)
+    export(train_pose(views, run), outline, views, run)
 
 
 def train_outline(labelled: list[View], run: TrainingRun) -> tuple[OutlineNet, list[View]]:
@@ -38,20 +41,30 @@ def train_outline(labelled: list[View], run: TrainingRun) -> tuple[OutlineNet, l
     for number, (steps, rate) in enumerate(ROUNDS, 1):
         if number > 1:
             views = run.stage(f"anatomy guesses {number}", partial(guess_masks, labelled, net, run))
-        fit(f"anatomy outlines {number}", net, outline_loss(net, views), run.scaled(steps), rate, run)
+        fit(
+            f"anatomy outlines {number}",
+            net,
+            outline_loss(net, views),
+            run.scaled(steps, at_least=30),
+            rate,
+            run,
+        )
     return net, views
 
 
 def train_pose(views: list[View], run: TrainingRun) -> PoseNet:
     run.seed_torch("pose")
     net = PoseNet().to(memory_format=torch.channels_last)
-    fit("anatomy pose", net, partial(pose_loss, net, views), run.scaled(POSE_STEPS), 3e-3, run)
+    fit("anatomy pose", net, partial(pose_loss, net, views), run.scaled(POSE_STEPS, at_least=100), 3e-3, run)
     return net
 
 
-def export(pose: PoseNet, outline: OutlineNet, run: TrainingRun) -> None:
+def export(pose: PoseNet, outline: OutlineNet, views: list[View], run: TrainingRun) -> None:
     examples = {"whole": torch.zeros(1, 3, *POSE_SHAPE), "upright": torch.zeros(1, 3, *OUTLINE_SHAPE)}
-    run.save("anatomy", _halved(export_onnx(Both(pose, outline), examples, free_axes=(0,))), {})
+    model = Model(weights=_halved(export_onnx(Both(pose, outline), examples, free_axes=(0,))), parameters={})
+    # Even after the briefest training, the images that the methods learn from must pass for breasts.
+    lowest = min(find_pose(view.picture.astype(np.float32), model).breast_logit for view in views)
+    run.save("anatomy", model.weights, {"least_breast_logit": round(min(LEAST_BREAST_LOGIT, lowest - 1), 2)})
 
 
 def _halved(serialised: bytes) -> bytes:

@@ -56,6 +56,21 @@ def add_body(rng: Rng, picture: np.ndarray, tissue: np.ndarray) -> None:
     picture += cv2.blur(body, (3, 3)) * tissue * (1 - picture)
 
 
+def obscure_muscle(rng: Rng, picture: np.ndarray, masks: np.ndarray) -> None:
+    """Makes the muscle fainter, or lays the texture of glands over it."""
+    breast, muscle = masks[..., 0], masks[..., 1]
+    if rng.random() < 0.3:
+        soft = cv2.blur(muscle, (15, 15))
+        inner, outer = muscle * (1 - soft), (1 - muscle) * soft * breast
+        step = (picture * inner).sum() / (inner.sum() + 1) - (picture * outer).sum() / (outer.sum() + 1)
+        picture -= rng.uniform(0.3, 1) * max(0, step) * soft * breast
+    if rng.random() < 0.3:
+        texture = (picture - cv2.blur(picture, (21, 21))) * cv2.erode(
+            breast - muscle, np.ones((21, 21))
+        ).clip(0, 1)
+        picture += rng.uniform(0.4, 1.2) * np.roll(texture[::-1], -rng.integers(40), axis=1) * breast
+
+
 def add_abdomen(rng: Rng, picture: np.ndarray, breast: np.ndarray) -> None:
     """The strip of belly that shows at the chest wall below the breast."""
     rows, columns = picture.shape
@@ -78,6 +93,19 @@ def add_borders(rng: Rng, picture: np.ndarray, masks: np.ndarray) -> None:
         mask_edge[: len(cover)] *= 1 - cover[..., None]
 
 
+def as_scanned_film(rng: Rng, picture: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """Grey air, with both darker and brighter things around it. Returns a new picture."""
+    fog = rng.uniform(0.05, 0.4)
+    film = (
+        fog + (rng.uniform(0.7, 1) - fog) * picture + rng.uniform(0, 0.02) * smooth_field(rng, picture.shape)
+    )
+    top, left = (rng.uniform((0.1, 0.85), (0.7, 0.97)) * film.shape).astype(int)
+    film[top : top + len(film) // 5, left : left + len(film) // 14] = 0
+    add_labels(rng, film, 1 - masks[..., 0])
+    add_borders(rng, film, masks)
+    return film
+
+
 def breast_free(rng: Rng, shape: tuple[int, int]) -> np.ndarray:
     """An empty exposure, noise, a chart or a test block."""
     picture = np.full(shape, rng.uniform(0, 0.5), np.float32)
@@ -86,10 +114,12 @@ def breast_free(rng: Rng, shape: tuple[int, int]) -> np.ndarray:
     elif rng.random() < 0.4:
         ramp = np.linspace(0, rng.uniform(0, 0.5), shape[1], dtype=np.float32)
         picture += ramp if rng.random() < 0.7 else cv2.resize(smooth_field(rng, (1, 8), 8), shape[::-1]) / 8
-    if rng.random() < 0.3:
-        for _ in range(rng.integers(1, 4)):
-            corners = (rng.uniform(-0.2, 1.2, (2, 2)) * shape[::-1]).astype(int)
-            cv2.rectangle(picture, *corners.tolist(), rng.random(), cv2.FILLED)
+    for _ in range(rng.choice(4, p=(0.6, 0.25, 0.1, 0.05))):
+        (top, bottom), (left, right) = np.sort(rng.uniform(-0.2, 1.2, (2, 2)).clip(0, 1) * shape[0]).astype(
+            int
+        )
+        block = picture[top:bottom, left:right]
+        block[:] = rng.uniform(0.2, 1) + rng.uniform(0, 0.03) * rng.standard_normal(block.shape)
     if rng.random() < 0.5:
         add_labels(rng, picture, np.ones_like(picture))
     if rng.random() < 0.2:

@@ -4,6 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pipeline.anatomy.inputs import LOG_GAIN, LOG_KNEE
+from pipeline.anatomy.pose import Answer
+
 
 def _layer(inputs: int, outputs: int, stride: int = 1, size: int = 3, dilation: int = 1) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, size, stride, dilation * (size // 2), dilation, bias=False)
@@ -79,16 +82,20 @@ class OutlineNet(nn.Module):
 
 
 class PoseNet(nn.Module):
-    """Takes a whole image's channels. Gives the logits that `pipeline.anatomy.pose.Answer` names."""
+    """Takes a whole image's channels. Gives the logits that `Answer` names."""
 
     def __init__(self) -> None:
         super().__init__()
-        widths = [(3, 16, 2), (16, 32, 2), (32, 32, 1), (32, 48, 2), (48, 48, 1), (48, 64, 2)]
+        widths = [(4, 24, 2), (24, 48, 2), (48, 48, 1), (48, 64, 2), (64, 64, 1), (64, 64, 2)]
         self.features = nn.Sequential(*(_layer(*width) for width in widths))
-        self.head = nn.Sequential(nn.Flatten(), nn.Linear(64 * 4 * 4, 64), nn.ReLU(), nn.Linear(64, 4))
+        self.head = nn.Sequential(
+            nn.Flatten(), nn.Linear(64 * 4 * 4, 64), nn.ReLU(), nn.Linear(64, len(Answer))
+        )
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.head(self.features(x)).float()
+        # The logarithm hides what is bright, and a negative is bright where it matters.
+        linear = 4 * (((x[:, :1] + 2) / LOG_GAIN).exp() - 1) / LOG_KNEE - 2
+        return self.head(self.features(torch.cat([x, linear], dim=1))).float()
 
 
 class Both(nn.Module):

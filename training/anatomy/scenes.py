@@ -1,39 +1,55 @@
 """Makes new images from a training view: another shape, another machine, another display."""
 
+from enum import Enum, auto
+
 import cv2
 import numpy as np
 
+from pipeline.anatomy.passes import muscle_window
 from training.anatomy import artefacts
 from training.anatomy.artefacts import Rng, smooth_field
 from training.anatomy.views import View
 
 
-def scene(rng: Rng, view: View, shape: tuple[int, int], *, loose: bool) -> tuple[np.ndarray, np.ndarray]:
-    """A picture and its (rows, columns, 2) masks of breast and muscle, which are zero where not known.
+class Framing(Enum):
+    """The three passes of `pipeline.anatomy.passes`."""
 
-    A loose scene is a whole image; any other is a window that fits the breast.
-    """
-    picture, masks = _reshaped(rng, view, shape, loose)
+    WHOLE = auto()
+    BREAST = auto()
+    MUSCLE = auto()
+
+
+def scene(rng: Rng, view: View, shape: tuple[int, int], framing: Framing) -> tuple[np.ndarray, np.ndarray]:
+    """A picture from 0 to 1, and (rows, columns, 2) masks of breast and muscle that are 0 if not known."""
+    loose = framing is Framing.WHOLE
+    picture, masks = _reshaped(rng, view, shape, framing)
     if view.breast is not None:
+        if view.muscle is not None:
+            artefacts.obscure_muscle(rng, picture, masks)
         picture = _other_machine(rng, picture, masks[..., 0])
     if rng.random() < 0.2:
         artefacts.add_tape(rng, picture)
-    picture = _other_display(rng, picture)
-    if rng.random() < 0.25:
+    if rng.random() < 0.7:
+        picture = _other_display(rng, picture)
+    if rng.random() < (0.1 if framing is Framing.MUSCLE else 0.25):
         artefacts.add_borders(rng, picture, masks)
-    if rng.random() < (0.25 if loose else 0.15):
+    if framing is not Framing.MUSCLE and rng.random() < (0.25 if loose else 0.15):
         picture, masks = _padded(rng, picture, masks, 0.3 if loose else 0.06)
     return picture, masks
 
 
-def _reshaped(rng: Rng, view: View, shape: tuple[int, int], loose: bool) -> tuple[np.ndarray, np.ndarray]:
-    left, top, right, bottom = _window(rng, view, loose)
+def _reshaped(
+    rng: Rng, view: View, shape: tuple[int, int], framing: Framing
+) -> tuple[np.ndarray, np.ndarray]:
+    left, top, right, bottom = _window(rng, view, framing)
     v, u = (np.mgrid[: shape[0], : shape[1]].astype(np.float32) + 0.5) / np.float32(shape)[:, None, None]
     strength = rng.uniform(0, 0.03)
     # Nothing may come in from beyond the chest wall or the top, where the body goes on unseen.
     x = u + strength * smooth_field(rng, shape) * np.minimum(6 * u, 1)
     x += (rng.uniform(0, 0.12) * (rng.random() < 0.5)) * (v if rng.random() < 0.5 else 1 - v) * (1 - u)
     y = v + (strength * smooth_field(rng, shape) + rng.uniform(-0.15, 0.15) * u) * np.minimum(5 * v, 1)
+    if rng.random() < 0.4:  # a thinner or a thicker muscle
+        x += rng.uniform(-0.3, 1) * u * np.exp(-4 * u) * (1 - u)
     if view.craniocaudal and rng.random() < 0.5:
         x, y = x[::-1], y[::-1]
     maps = (
@@ -44,21 +60,29 @@ def _reshaped(rng: Rng, view: View, shape: tuple[int, int], loose: bool) -> tupl
     def warp(source: np.ndarray | None) -> np.ndarray:
         if source is None:
             return np.zeros(shape, np.float32)
-        return cv2.remap(source, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        warped = cv2.remap(source, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return warped.astype(np.float32) / np.iinfo(source.dtype).max
 
     return warp(view.picture), np.dstack([warp(view.breast), warp(view.muscle)])
 
 
-def _window(rng: Rng, view: View, loose: bool) -> tuple[float, float, float, float]:
+def _window(rng: Rng, view: View, framing: Framing) -> tuple[float, float, float, float]:
     rows, columns = view.picture.shape
-    extent = view.picture > 0.1 if view.breast is None else view.breast > 0.5
+    extent = view.picture > 6000 if view.breast is None else view.breast > 127
     x, y, width, height = cv2.boundingRect(extent.view(np.uint8))
     cut = rng.uniform(0, 0.08) * (rng.random() < 0.4)  # as if positioned less deeply
-    if loose:
+    if framing is Framing.MUSCLE and view.muscle is not None and (muscle := view.muscle > 127).any():
+        down, across = muscle_window(extent, muscle)
+        right, bottom = (
+            across.stop + width * rng.uniform(-0.1, 0.1),
+            down.stop + height * rng.uniform(-0.15, 0.1),
+        )
+        return x + cut * width / 3, y + rng.uniform(0, 0.05) * height, right, min(rows, bottom)
+    if framing is Framing.WHOLE:
         left = x + cut * width if rng.random() < 0.7 else 0
         spare = rng.uniform(0, 0.6) * rows * (view.craniocaudal and 0 < y < rows - height - 1)
         return left, -spare, max(columns, x + width * rng.uniform(1, 2.2)), rows + spare
-    top = y + height * (rng.uniform(-0.06, 0.15) if rng.random() < 0.5 else -0.05)
+    top = y + height * (rng.uniform(-0.06, 0.12) if rng.random() < 0.5 else -0.05)
     left = x + cut * width if cut else max(0, x - 0.05 * width)
     bottom = min(rows, y + height * rng.uniform(0.92, 1.15))
     return left, max(0, top), x + width * rng.uniform(0.97, 1.2), bottom

@@ -10,6 +10,7 @@ from node.evaluate.labels import LabelsError, read_labels
 TRIANGLE = [[1, 1], [9, 1], [5, 9]]
 FIRST = {
     "file": "a.png",
+    "spacing_mm": 0.1,
     "patient": "Doe",
     "split": "test",
     "birads": "4a",
@@ -25,35 +26,36 @@ def labels(folder, *lines):
 
 
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path):
-    clean = read_labels(labels(tmp_path, FIRST, {"file": "bé.png", "patient": "7", "birads": "2"}))
+    clean = read_labels(labels(tmp_path, FIRST, {"file": "bé.dcm", "patient": "7", "birads": "2"}))
     first = FIRST | {"birads": "4A", "view": "mlo ", "pectoral": None, "specks": None, "reader": "x"}
-    second = {"file": "bé.png", "patient": 7, "birads": 2, "side": ""}
+    second = {"file": "bé.dcm", "patient": 7, "birads": 2, "side": ""}
     text = f"\ufeff{json.dumps(first)} \r\n\r\n\ufeff{json.dumps(second, ensure_ascii=False)}\r\n\r\n"
     assert read_labels(labels(tmp_path, text)) == clean
-    assert [image.path for image in clean] == [tmp_path / "a.png", tmp_path / "bé.png"]
+    assert [image.path for image in clean] == [tmp_path / "a.png", tmp_path / "bé.dcm"]
     assert [image.is_benign for image in clean] == [False, True]
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ('{"file": "b.png", "patient": "Doe",}', "not one whole JSON object"),
+        ('{"file": "b.dcm", "patient": "Doe",}', "not one whole JSON object"),
         ("[1]", "each line must be one JSON object"),
         pytest.param("[" * 200_000, "it is nested too deeply", id="deep"),
         ({"patient": "Doe"}, "file must give"),
-        ({"file": "b.png", "cluster": [TRIANGLE]}, "is 'clusters' meant"),
-        ({"file": "b.png", "Pectoral": TRIANGLE}, "is 'pectoral' meant"),
-        ({"file": "b.png", "clusters": TRIANGLE}, r"clusters\[0\]"),
-        ({"file": "b.png", "breast": TRIANGLE[:2]}, "breast: .* at least 3"),
-        ('{"file": "b.png", "breast": [[NaN, 1], [2, 2], [3, 1]]}', r"breast\[0\]\[0\]: .* finite"),
-        ({"file": "b.png", "spacing_mm": 0}, "spacing_mm: .* greater than 0"),
-        ({"file": "b.png", "birads": "II"}, "birads: must be 0 to 6"),
-        ({"file": "b.png", "calcifications": "no"}, "'none', 'present' or 'unknown'"),
-        ({"file": "b.png", "calcifications": "none", "clusters": [TRIANGLE]}, "none, yet clusters"),
-        ({"file": "b.png", "specks": [[50, 50, 3, 3]]}, "not a corner and a size"),
-        ({"file": "./a.png"}, "the same file as line 1"),
+        ({"file": "b.dcm", "cluster": [TRIANGLE]}, "is 'clusters' meant"),
+        ({"file": "b.dcm", "Pectoral": TRIANGLE}, "is 'pectoral' meant"),
+        ({"file": "b.dcm", "clusters": TRIANGLE}, r"clusters\[0\]"),
+        ({"file": "b.dcm", "breast": TRIANGLE[:2]}, "breast: .* at least 3"),
+        ('{"file": "b.dcm", "breast": [[NaN, 1], [2, 2], [3, 1]]}', r"breast\[0\]\[0\]: .* finite"),
+        ({"file": "b.dcm", "spacing_mm": 0}, "spacing_mm: .* greater than 0"),
+        ({"file": "b.dcm", "birads": "II"}, "birads: must be 0 to 6"),
+        ({"file": "b.dcm", "calcifications": "no"}, "'none', 'present' or 'unknown'"),
+        ({"file": "b.dcm", "calcifications": "none", "clusters": [TRIANGLE]}, "none, yet clusters"),
+        ({"file": "b.dcm", "specks": [[50, 50, 3, 3]]}, "not a corner and a size"),
+        ({"file": "b.PNG"}, "a picture needs spacing_mm"),
+        (FIRST | {"file": "./a.png"}, "the same file as line 1"),
         (
-            {"file": "b.png", "patient": "Doe", "split": "train"},
+            {"file": "b.dcm", "patient": "Doe", "split": "train"},
             "the same patient as line 1, in another split",
         ),
     ],
