@@ -1,7 +1,9 @@
 """The node's log, on standard error. It names images and studies by their numbers, never by their patients."""
 
 import logging
+import threading
 import time
+import traceback
 import warnings
 
 
@@ -11,6 +13,14 @@ def start_logging(level: int = logging.INFO) -> logging.Logger:
     # pydicom quotes the values that it finds odd, names included.
     logging.getLogger("pydicom").disabled = True
     warnings.filterwarnings("ignore", module="pydicom|pynetdicom")
+    threading.excepthook = _log_thread_error
     log = logging.getLogger("mammonode")
     log.setLevel(level)
     return log
+
+
+def _log_thread_error(failure: threading.ExceptHookArgs) -> None:
+    # pynetdicom's thread ends this way when a peer aborts just as we send; the association is over anyway.
+    if failure.exc_type.__name__ != "InvalidEventError":
+        place = "".join(traceback.format_tb(failure.exc_traceback))
+        logging.getLogger("mammonode").error("A thread ended with %s\n%s", failure.exc_type.__name__, place)

@@ -1,4 +1,4 @@
-"""`mammonode check`"""
+"""`mammonode check` and `mammonode health`"""
 
 import typer
 
@@ -39,3 +39,30 @@ def check(config: Config = None) -> None:
             + ("silent mode is on" if settings.silent else "no destination is set")
         )
     raise typer.Exit(1 if faults or any(found.faults for found in probes) else 0)
+
+
+def health(config: Config = None) -> None:
+    """Exit with 0 if this machine's node is running and well, as a container's health check asks."""
+    import socket
+
+    import httpx
+
+    from node.settings.file import load_settings
+
+    settings = load_settings(config)
+    web, dicom = settings.web, settings.dicom
+    loopback = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+    try:
+        if web.enabled:
+            scheme = "https" if web.certificate else "http"
+            url = httpx.URL(
+                scheme=scheme, host=loopback.get(web.host, web.host), port=web.port, path="/health"
+            )
+            # Its own port, and nothing secret: the certificate bears the public name, and is not checked.
+            httpx.get(url, verify=False, trust_env=False).raise_for_status()
+        else:
+            socket.create_connection((loopback.get(dicom.host, dicom.host), dicom.port), 5).close()
+    except (OSError, httpx.HTTPError) as error:
+        print(f"not well: {str(error).partition(chr(10))[0]}")
+        raise typer.Exit(1) from None
+    print("ok")

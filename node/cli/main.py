@@ -32,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks print local values, which may name a patient
 )
 for command in (
-    *(demo.demo, serve.serve, check.check, jobs.jobs, pull.pull, *operate.COMMANDS),
+    *(demo.demo, serve.serve, check.check, check.health, jobs.jobs, pull.pull, *operate.COMMANDS),
     *(analyze.analyze, evaluate.evaluate, labels.labels),
     *(care.backup, care.restore, care.move_to_postgres, cluster.scheduler, cluster.worker),
 ):

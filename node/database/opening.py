@@ -67,4 +67,5 @@ def _upgrade(database: Database) -> None:
         setup = config.Config(attributes={"connection": transaction.connection})
         setup.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(setup, "head")
-        transaction.audit("database.migrated", before=before, after=_revision(transaction.connection))
+        if before:  # a new database keeps an empty log, which a restore or a move can then fill
+            transaction.audit("database.migrated", before=before, after=_revision(transaction.connection))

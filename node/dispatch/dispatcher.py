@@ -29,7 +29,7 @@ MAX_CRASHES = 3
 _OUTAGE_PAUSE_SECONDS = 3
 
 _earlier, _earlier_job = images.alias(), jobs.alias()
-_NEXT = (
+NEXT_JOBS = (
     JOB_ROWS.where(
         jobs.c.status == Status.QUEUED,
         # Copies of one UID take turns, so that the first to arrive is the one that stands.
@@ -69,7 +69,7 @@ class Dispatcher(Step):
         if done or free > 0:
             with self._database.write() as transaction:
                 self._record(transaction, done)
-                claimed = transaction.execute(_NEXT, {"count": max(free, 0)}).all()
+                claimed = transaction.execute(NEXT_JOBS, {"count": max(free, 0)}).all()
                 for job in claimed:
                     move_job(transaction, job, Status.RUNNING, attempt=job.attempt + 1)
             for attempt in done:

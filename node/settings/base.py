@@ -35,7 +35,12 @@ class Section(BaseModel):
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, dict) else ():
             if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}'; {did_you_mean(key, list(cls.model_fields))}")
+                # In TOML, a line added at the end of the file falls into the last section.
+                at_top = key in {"data_dir", "database", "store", "silent", "roles"}
+                advice = "it belongs at the top of the file, before any [section]"
+                raise ValueError(
+                    f"unknown key '{key}'; {advice if at_top else did_you_mean(key, list(cls.model_fields))}"
+                )
         return values
 
 

@@ -33,10 +33,14 @@ def send(port, objects, **options):
     """Sends datasets or files on one association, and returns each status; None where none came."""
     objects = [each if isinstance(each, Dataset) else dcmread(each) for each in objects]
     with modality(port, objects, **options) as association:
-        return [
-            association.send_c_store(each).get("Status") if association.is_established else None
-            for each in objects
-        ]
+        return [_store(association, each) for each in objects]
+
+
+def _store(association, dataset):
+    try:
+        return association.send_c_store(dataset).get("Status")
+    except RuntimeError:  # the association has ended
+        return None
 
 
 class Pacs:

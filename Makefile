@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo install test quick lint lock
+
+demo: install
+	$(BIN)/mammonode demo $(FILES)
+
+install: .venv/installed
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist loadscope
+
+quick: install
+	$(BIN)/pytest --numprocesses 2 --dist loadscope -m "not slow"
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+# Needs uv. Run it after changing the dependencies in pyproject.toml.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --extra cluster --extra test \
+		--no-header --no-annotate --output-file requirements.lock pyproject.toml
+
+.venv/installed: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit("mammonode needs Python 3.11 or later: make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	@echo "Installing the dependencies, which takes a minute or two the first time"
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[cluster,test]'
+	@touch $@
