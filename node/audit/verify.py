@@ -46,8 +46,10 @@ def verify_log(database: Database, kept_head: str | None = None) -> Verification
     if number < kept_number:
         fault = f"The log ends at event {number}, but the kept head is event {kept_number}: it was cut off"
         return Verification(intact=False, events=number, fault=fault)
-    if not number:  # setting up the database is itself an event
-        return Verification(intact=False, events=0, fault="The log is empty: every event was removed")
+    if not number:
+        return Verification(
+            intact=False, events=0, fault="The log is empty, though every start of a node writes to it"
+        )
     return Verification(intact=True, events=number, head=f"{number}:{previous}")
 
 

@@ -34,11 +34,15 @@ def link_to(settings: Settings, key: str) -> str:
     return f"{settings.web.address}/welcome?key={key}"
 
 
+def has_administrator(database: Database) -> bool:
+    with database.read() as connection:
+        return bool(_administrators(connection))
+
+
 def first_link(settings: Settings, database: Database) -> str | None:
     """The link that makes an administrator, while none can sign in. It ends any earlier one."""
-    with database.read() as connection:
-        if _administrators(connection):
-            return None
+    if has_administrator(database):
+        return None
     with database.write() as transaction:
         end_passes_of(transaction, None)
         return link_to(settings, issue_pass(transaction, Purpose.PASSWORD, None))
