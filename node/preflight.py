@@ -4,6 +4,7 @@ import os
 
 from sqlalchemy.exc import DatabaseError
 
+from node.console.process import web_context
 from node.database.base import outage_cause
 from node.database.opening import connect
 from node.dispatch.cluster import check_cluster
@@ -24,6 +25,7 @@ def preflight(settings: Settings) -> dict[str, str]:
             tls_context(destination.tls, server=False)
     if settings.dicom.tls:
         tls_context(settings.dicom.tls, server=True)
+    web_context(settings.web)
     if settings.cluster:
         check_cluster(settings)
     return {

@@ -14,6 +14,7 @@ from sqlalchemy import select
 
 from node import VERSION
 from node.care.leftovers import IncomingSweeper
+from node.console.process import serving_console
 from node.database.base import OUTAGES, Database
 from node.database.opening import open_database
 from node.database.tables import facts
@@ -55,6 +56,8 @@ def run_node(settings: Settings, shutdown: Shutdown) -> Iterator[Database]:
             dispatching = partial(lead_or_stand_by, settings, database, store, workers, shutdown)
             parts.callback(shutdown.thread("dispatching", dispatching).join)
             parts.callback(shutdown.requested.set)
+        if settings.web.enabled:
+            parts.enter_context(serving_console(settings, database, shutdown))
         if Role.RECEIVE in settings.roles:
             parts.enter_context(_receiving(settings, database, store, shutdown))
         if settings.silent or not settings.destinations:

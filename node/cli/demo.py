@@ -1,8 +1,11 @@
 """`mammonode demo`"""
 
 import logging
+import shlex
+import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +17,7 @@ from node.errors import NodeError
 
 if TYPE_CHECKING:
     from node.analyze.outcome import Outcome
+    from node.demo.run import Demo
 
 
 def demo(
@@ -50,7 +54,20 @@ def demo(
             f"\nThe PACS received {len(list((folder / 'pacs').iterdir()))} result objects: {folder / 'pacs'}"
         )
         print(f"Pictures with the marks drawn: {folder / 'pictures'}")
+        _offer_console(running)
     raise typer.Exit(1 if any(outcome.status == "failed" for _, outcome in outcomes) else 0)
+
+
+def _offer_console(running: "Demo") -> None:
+    from node.console.users import demo_link
+
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        config = shlex.quote(str(running.settings.data_dir.with_name("mammonode.toml")))
+        print(f"To see the study in the console, run: mammonode serve --config {config}")
+        return
+    print(f"\nSee the study in the console: {demo_link(running.settings, running.database, 1)}")
+    with suppress(EOFError, KeyboardInterrupt):
+        input("Press Enter to stop the node. ")
 
 
 def _dicom_files(paths: list[Path]) -> list[Path]:

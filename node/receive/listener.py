@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from pynetdicom import _config, build_context
+from pynetdicom.presentation import PresentationContext
 from pynetdicom.sop_class import StorageCommitmentPushModel, Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
@@ -26,6 +27,13 @@ _config.UNRESTRICTED_STORAGE_SERVICE = True  # private and future storage classe
 
 class CannotListenError(NodeError):
     """The port is taken, or the address is not this machine's."""
+
+
+def service_contexts() -> list[PresentationContext]:
+    """What is offered beside storage."""
+    commitment = build_context(StorageCommitmentPushModel)
+    commitment.scu_role = commitment.scp_role = True  # the archive calls back with the roles reversed
+    return [build_context(Verification), commitment]
 
 
 class _Connection(RequestHandler):
@@ -80,9 +88,7 @@ class _Server(ThreadedAssociationServer):
         self.connections: set[Any] = set()
         entity = new_entity(dicom.ae_title, dicom.timeout_seconds)
         entity.maximum_associations = dicom.max_associations
-        commitment = build_context(StorageCommitmentPushModel)
-        commitment.scu_role = commitment.scp_role = True  # the archive calls back with the roles reversed
-        contexts = [build_context(Verification), commitment]
+        contexts = service_contexts()
         super().__init__(
             entity, (dicom.host, dicom.port), dicom.ae_title, contexts, request_handler=_Connection
         )

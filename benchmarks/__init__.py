@@ -1,0 +1,1 @@
+"""Measures the product beside its peers. Run each from the checkout: `python -m benchmarks.NAME`."""
