@@ -11,6 +11,8 @@ from node.analyze.image import analyze_dicom
 from node.dispatch.pool import LocalWorkers
 from node.records import AnalysisOptions
 
+_DEFAULTS = AnalysisOptions()
+
 
 def cpu_beside_yardstick(files: list[Path]) -> tuple[list[float], list[float], float]:
     """CPU seconds for each file, ours and the yardstick's in turn, and the peak MB of our process."""
@@ -30,13 +32,18 @@ def seconds_alone(files: list[Path], workers: int) -> float:
         return time.perf_counter() - started
 
 
-def peak_mb(pid: int | str = "self") -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+def time_and_memory(file: Path, options: AnalysisOptions) -> str:
+    """For a worker of its own; the first analysis warms it up."""
+    return f"{min(_analyze(file, options) for _ in range(2)):.2f} s, {peak_mb():.0f} MB"
 
 
-def _analyze(file: Path) -> float:
+def peak_mb() -> float:
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
+def _analyze(file: Path, options: AnalysisOptions = _DEFAULTS) -> float:
     started = time.process_time()
-    outcome = analyze_dicom(file.read_bytes(), AnalysisOptions()).outcome
+    outcome = analyze_dicom(file.read_bytes(), options).outcome
     assert outcome.findings, outcome.reason
     return time.process_time() - started
 

@@ -1,5 +1,6 @@
 """`mammonode serve`"""
 
+import gc
 import signal
 
 import typer
@@ -20,6 +21,7 @@ def serve(config: Config = None) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: shutdown.requested.set())
     with run_node(settings, shutdown):
+        gc.freeze()  # or each full collection would stall the receiver to scan the loaded libraries
         shutdown.requested.wait()
         log.info("Stopping; the work in hand is finished first")
     raise typer.Exit(1 if shutdown.failed else 0)

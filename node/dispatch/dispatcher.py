@@ -3,17 +3,20 @@
 import logging
 import time
 from concurrent.futures import Future
+from io import BytesIO
 from typing import Any
 
-from sqlalchemy import Row, bindparam, exists
+from sqlalchemy import Row, bindparam, exists, select
 
 from models.loader import ModelError
 from node import VERSION
 from node.analyze.outcome import Outcome
 from node.database.base import Database
 from node.database.states import JOB_ROWS, OPEN, move_job
-from node.database.tables import images, jobs
+from node.database.tables import headers, images, jobs
 from node.database.transaction import Transaction
+from node.dicom.header import read_header
+from node.dicom.purpose import why_not_a_mammogram
 from node.dispatch.options import analysis_options
 from node.dispatch.settle import settle
 from node.dispatch.task import Finished, analyze_stored, build_of
@@ -26,6 +29,7 @@ from node.store.base import Store, StoredFile
 log = logging.getLogger("mammonode")
 
 MAX_CRASHES = 3
+MAX_ANALYZED_BYTES = 160 << 20  # holds the largest image that is decoded; tomosynthesis runs to gigabytes
 _OUTAGE_PAUSE_SECONDS = 3
 
 _earlier, _earlier_job = images.alias(), jobs.alias()
@@ -71,11 +75,16 @@ class Dispatcher(Step):
                 self._record(transaction, done)
                 claimed = transaction.execute(NEXT_JOBS, {"count": max(free, 0)}).all()
                 for job in claimed:
-                    move_job(transaction, job, Status.RUNNING, attempt=job.attempt + 1)
+                    if job.size > MAX_ANALYZED_BYTES:
+                        settle(transaction, self._settings, job, _too_large(transaction, job))
+                        self.wake.set()
+                    else:
+                        move_job(transaction, job, Status.RUNNING, attempt=job.attempt + 1)
             for attempt in done:
                 del self._running[attempt]
             for job in claimed:
-                self._submit(job)
+                if job.size <= MAX_ANALYZED_BYTES:
+                    self._submit(job)
         return pause if pause > 0 else IDLE_SECONDS if self._workers.slots else 1
 
     def _submit(self, job: Row[Any]) -> None:
@@ -114,3 +123,12 @@ class Dispatcher(Step):
         reason = f"Quarantined after {MAX_CRASHES} attempts at analysis; in the last, {cause}"
         outcome = Outcome(status=Status.FAILED, reason=reason, software_version=VERSION)
         return settle(transaction, self._settings, job, Finished(outcome=outcome))
+
+
+def _too_large(transaction: Transaction, job: Row[Any]) -> Finished:
+    """Judges by the header on record, so that no worker has to load the file."""
+    header = transaction.connection.scalar(select(headers.c.header).where(headers.c.image_id == job.image_id))
+    other_purpose = header and why_not_a_mammogram(read_header(BytesIO(header)))
+    status = Status.SKIPPED if other_purpose else Status.FAILED
+    reason = other_purpose or f"The file is larger than {MAX_ANALYZED_BYTES >> 20} MB, the limit for analysis"
+    return Finished(outcome=Outcome(status=status, reason=reason, software_version=VERSION))

@@ -77,7 +77,8 @@ class Mishaps:
         with ballast.open("wb", buffering=0) as file, suppress(OSError):
             while True:
                 file.write(bytes(4096))
-        assert self.node.send(image := self.modality.new_image()) == [0xA700]
+        image = self.modality.new_image()
+        assert self.node.send(image) == [0xA700]
         time.sleep(1)
         ballast.unlink()
         subprocess.run(["mount", "-o", f"remount,size={DISK_SIZE}", folder], check=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from pydicom.uid import BreastTomosynthesisImageStorage
 from sqlalchemy import text
 
 from node.database.opening import open_database
@@ -50,6 +51,22 @@ def test_32_senders_of_full_size_images_need_little_memory(tmp_path, database_ur
             lambda: psutil.Process(node.process.pid).num_fds() <= files + 10
         )  # but for pooled connections
     shutil.rmtree(tmp_path / "data")
+
+
+def test_a_tomosynthesis_volume_is_skipped_without_being_loaded(tmp_path):
+    volume = one_view(SOPClassUID=BreastTomosynthesisImageStorage, PixelData=bytes(400 << 20))
+    volume.save_as(tmp_path / "volume.dcm", enforce_file_format=True)
+    with Node(tmp_path) as node:
+        subprocess.run(
+            [need_program("storescu"), "-R", "127.0.0.1", str(node.port), tmp_path / "volume.dcm"], check=True
+        )
+        node.wait_until_analyzed()
+        assert node.rows("SELECT status, reason FROM jobs") == [("skipped", "Tomosynthesis")]
+        assert (
+            max(peak_mb(each.pid) for each in [node.process, *psutil.Process(node.process.pid).children()])
+            < 400
+        )
+    shutil.rmtree(tmp_path)
 
 
 def test_sigterm_lets_a_transfer_finish(tmp_path):

@@ -6,15 +6,19 @@ import subprocess
 from collections import Counter
 from io import BytesIO
 
+import numpy as np
 import pytest
-from pydicom import dcmread
+from pydicom import dcmread, uid
 
 from node.results.classes import SOP_CLASSES
+from pipeline.outlines import fill_outline
 from tests.support.dicom_files import to_bytes, wrap_picture
 from tests.support.needs import MAMMONODE, free_port, need_program, wait_for
 from tests.support.node import Node
 from tests.support.orthanc import run_orthanc
+from tests.support.readback import BREAST, CLUSTER, MUSCLE, masks_in, shapes_in
 from tests.support.studies import new_study, one_view
+from tests.support.validators import iod_errors
 
 pytestmark = pytest.mark.slow
 
@@ -53,6 +57,27 @@ def inbreast_study(data, folder):
     return files
 
 
+def assert_shows(results, source, line):
+    """The masks and coordinates in the results are those of `analyze --json`."""
+    image, shape = source.SOPInstanceUID, (source.Rows, source.Columns)
+    marks = [cluster for cluster in line["clusters"] if cluster["marked"]]
+    reports = [result for result in results if result.Modality == "SR"]
+    assert len(reports) == 2
+    for shapes in (shapes_in(report)[image] for report in reports):
+        assert np.allclose(shapes.breast[:-1], line["breast"], atol=0.06)
+        assert (shapes.pectoral is None) == (line["pectoral"] is None)
+        for (outline, specks), mark in zip(shapes.clusters, marks, strict=True):
+            assert np.allclose(outline[:-1], mark["outline"], atol=0.06)
+            assert np.allclose(specks, [(each["x"], each["y"]) for each in mark["calcifications"]], atol=0.06)
+    (seg,) = [
+        each for each in results if each.Modality == "SEG" and image in str(each.ReferencedSeriesSequence[0])
+    ]
+    masks = masks_in(seg)
+    assert np.array_equal(masks[BREAST], fill_outline(line["breast"], shape))
+    assert np.array_equal(masks.get(MUSCLE, np.zeros(shape, bool)), fill_outline(line["pectoral"], shape))
+    assert all(masks[CLUSTER][round(each["y"]), round(each["x"])] for each in line["calcifications"])
+
+
 def test_real_mammograms_come_back_as_analyze_gives_them(tmp_path, data, database_url):
     ge, inbreast = data / "dicom" / "ge_essential_rmlo_presentation.dcm", inbreast_study(data, tmp_path)
     with (
@@ -83,9 +108,10 @@ def test_real_mammograms_come_back_as_analyze_gives_them(tmp_path, data, databas
 def test_every_vendor_file_is_acknowledged_and_gets_its_outcome(tmp_path, data):
     files = sorted((data / "dicom").glob("*.dcm"))
     syntaxes = {
-        "1.2.840.10008.1.2.4.70": "-xs",
-        "1.2.840.10008.1.2.4.91": "-xw",
-        "1.2.840.10008.1.2.4.51": "-xx",
+        uid.JPEGLosslessSV1: "-xs",
+        uid.JPEG2000Lossless: "-xv",
+        uid.JPEG2000: "-xw",
+        uid.JPEGExtended12Bit: "-xx",
     }
     with Node(tmp_path) as node:
         for file in files:
