@@ -37,7 +37,7 @@ def why_a_special_view(header: Dataset) -> str | None:
             return reason
     if _SYNTHESIZED_SERIES.search(text(header, "SeriesDescription")):
         return "A synthesized 2D view"
-    if "M" in modifiers or "MAG" in paddle or magnification_of(header) > MAX_MAGNIFICATION:
+    if "M" in modifiers or re.search("(?<!I)MAG", paddle) or magnification_of(header) > MAX_MAGNIFICATION:
         return "A magnified view"
     if "S" in modifiers or "SPOT" in paddle:
         return "A spot compression view"

@@ -36,6 +36,7 @@ def read_dicom(file: DicomFile, options: AnalysisOptions) -> Reading:
     header, spacing = file.header, spacing_for(file.header, options)
     if reason := why_not_a_mammogram(header):
         raise SkippedError(reason)
+    file.pixel_element()  # a file that was cut short has failed, whatever its header now seems to lack
     reasons = [*why_declined(header, options), why_wrong_size(spacing, file.shape)]
     if spacing is None or any(reasons):
         raise SkippedError(". ".join(filter(None, reasons)))

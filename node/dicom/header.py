@@ -16,6 +16,7 @@ MAX_DEPTH = 32  # real objects nest about ten sequences
 MAX_ELEMENTS = 100_000
 MAX_DEFLATED_HEADER_BYTES = 4 << 20
 _MAX_VALUE_BYTES = 1 << 20  # longer values are stepped over: nothing that we read is that long
+UNDEFINED_LENGTH = 0xFFFFFFFF
 _PIXEL_DATA = 0x7FE00010
 _ITEM_TAGS = {True: b"\xfe\xff\x00\xe0", False: b"\xff\xfe\xe0\x00"}  # by whether little endian
 
@@ -77,6 +78,7 @@ def locate_pixels(file: BinaryIO, max_value_bytes: int | None = _MAX_VALUE_BYTES
         else:
             file.seek(0)
             header = read_partial(cast(BinaryIO, metered), _at_pixels, max_value_bytes, force=True)
+        _check_whole(header)
         _check_nesting(header)
     except (UnreadableError, MemoryError):
         raise
@@ -91,8 +93,8 @@ def locate_pixels(file: BinaryIO, max_value_bytes: int | None = _MAX_VALUE_BYTES
 
 def _read_meta(file: BinaryIO) -> Dataset:
     if read_preamble(file, force=True) is None:
-        # Without the prefix, a dataset is known by its first group: command, file meta or identification.
-        if file.read(2) not in (b"\x00\x00", b"\x02\x00", b"\x08\x00", b"\x00\x08"):
+        # Without the prefix, a dataset is known by its first group: file meta or identification.
+        if file.read(2) not in (b"\x02\x00", b"\x08\x00", b"\x00\x08"):
             raise NotDicomError
         file.seek(0)
     return read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag >> 16 != 2)
@@ -100,6 +102,14 @@ def _read_meta(file: BinaryIO) -> Dataset:
 
 def _at_pixels(tag: int, vr: str | None, length: int) -> bool:
     return int(tag) >= _PIXEL_DATA
+
+
+def _check_whole(header: Dataset) -> None:
+    """pydicom stops without a word where a file ends."""
+    last = next(reversed(list(header.values())), None)
+    is_raw = isinstance(last, RawDataElement) and last.length != UNDEFINED_LENGTH
+    if last is None or (is_raw and last.value is not None and len(last.value) < last.length):
+        raise UnreadableError("The file ends in the middle of its header")
 
 
 def _check_nesting(header: Dataset) -> None:

@@ -5,22 +5,30 @@ import io
 import math
 import struct
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from pydicom import Dataset, uid
 
 from node.dicom.codecs import DECODERS, decode_frame
-from node.dicom.header import UnreadableError, locate_pixels
+from node.dicom.header import UNDEFINED_LENGTH, UnreadableError, locate_pixels
 from node.dicom.syntaxes import LOSSLESS_SYNTAXES, syntax_of
 from node.dicom.values import number, short
 
 MAX_PIXELS = 64_000_000  # the largest detectors have 28 million, and a film scanned at 43.5 µm has 39
 MAX_FRAGMENTS = 100_000
-_UNDEFINED_LENGTH = 0xFFFFFFFF
 _ITEM, _END_OF_ITEMS = (0xFFFE, 0xE000), (0xFFFE, 0xE0DD)
 _CUT_SHORT = "The pixel data is cut short"
+
+
+class PixelElement(NamedTuple):
+    value: memoryview
+    is_encapsulated: bool
+    is_big_endian: bool
+    is_words: bool  # OW, whose bytes are swapped in pairs even if a pixel has only one
 
 
 @dataclass(frozen=True)
@@ -55,39 +63,46 @@ class DicomFile:
         if bits not in (8, 16) or short(self.header, "SamplesPerPixel") not in (1, None):
             raise UnreadableError("The pixels are not grey values of 8 or 16 bits")
         dtype = np.dtype(f"u{bits // 8}")
-        value, length = self._value(math.prod(shape) * dtype.itemsize)
-        if (length == _UNDEFINED_LENGTH) != (syntax in DECODERS):
+        element = self.pixel_element(math.prod(shape) * dtype.itemsize)
+        if element.is_encapsulated != (syntax in DECODERS):
             raise UnreadableError("The pixel data is not in the form that its transfer syntax states")
-        if syntax in DECODERS:
-            return _stored_values(_decode(syntax, _fragments(value), shape, dtype), self.header)
-        if syntax == uid.ExplicitVRBigEndian:
-            dtype = dtype.newbyteorder(">")
-        return _stored_values(_plain(value[:length], shape, dtype), self.header)
+        if element.is_encapsulated:
+            return _stored_values(_decode(syntax, _fragments(element.value), shape, dtype), self.header)
+        return _stored_values(_plain(element, shape, dtype), self.header)
 
     @property
     def pixel_sha256(self) -> str | None:
         """Of the stored values, whatever their syntax; of the encoded bytes if they cannot be decoded."""
-        try:
-            frames = self.frames
-        except UnreadableError:
-            is_deflated = syntax_of(self.header) == uid.DeflatedExplicitVRLittleEndian
-            encoded = self.data[self.dataset_offset if is_deflated else self.pixels_offset :]
-            return hashlib.sha256(encoded).hexdigest() if encoded else None
-        digest = hashlib.sha256(struct.pack("<3L", *frames.shape))
-        digest.update(frames.data)
-        return digest.hexdigest()
+        with suppress(UnreadableError):
+            digest = hashlib.sha256(struct.pack("<3L", *self.frames.shape))
+            digest.update(self.frames.data)
+            return digest.hexdigest()
+        with suppress(UnreadableError):
+            value = self.pixel_element().value
+            return hashlib.sha256(
+                self.data[self.dataset_offset :] if self._is_deflated else value
+            ).hexdigest()
+        return None
 
-    def _value(self, expected_bytes: int) -> tuple[memoryview, int]:
-        """The bytes from the pixel data's value on, and its stated length."""
+    def pixel_element(self, expected_bytes: int = 0) -> PixelElement:
+        """Of a deflated file, no more is inflated than the expected bytes, and enough to notice an excess."""
         data = self.data
-        if syntax_of(self.header) == uid.DeflatedExplicitVRLittleEndian:
-            data = _inflate(data[self.dataset_offset :], self.pixels_offset + expected_bytes + 1024)
+        if self._is_deflated:
+            data = _inflate(data[self.dataset_offset :], self.pixels_offset + expected_bytes + (1 << 18))
         element = data[self.pixels_offset :]
         order = ">" if syntax_of(self.header) == uid.ExplicitVRBigEndian else "<"
         if len(element) < 12 or struct.unpack_from(f"{order}HH", element) != (0x7FE0, 0x0010):
             raise UnreadableError("The file ends before its pixel data")
-        start = 12 if bytes(element[4:8]) in (b"OW\0\0", b"OB\0\0", b"UN\0\0") else 8
-        return element[start:], struct.unpack_from(f"{order}L", element, start - 4)[0]
+        vr = bytes(element[4:8])
+        start = 12 if vr in (b"OW\0\0", b"OB\0\0", b"UN\0\0") else 8
+        (length,) = struct.unpack_from(f"{order}L", element, start - 4)
+        return PixelElement(
+            element[start : start + length], length == UNDEFINED_LENGTH, order == ">", vr[:2] == b"OW"
+        )
+
+    @property
+    def _is_deflated(self) -> bool:
+        return syntax_of(self.header) == uid.DeflatedExplicitVRLittleEndian
 
 
 def _inflate(data: memoryview, limit: int) -> memoryview:
@@ -97,15 +112,17 @@ def _inflate(data: memoryview, limit: int) -> memoryview:
         raise UnreadableError("The deflated pixel data is damaged") from None
 
 
-def _plain(value: memoryview, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+def _plain(element: PixelElement, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    value = element.value
+    if element.is_big_endian and (element.is_words or dtype.itemsize == 2):
+        value = np.frombuffer(value, np.uint16, len(value) // 2).byteswap().data.cast("B")
     excess = len(value) - math.prod(shape) * dtype.itemsize
     if excess < 0:
         raise UnreadableError(_CUT_SHORT)
     if excess >= max(min(shape[1:]) * dtype.itemsize, 2):
         # A whole row or column too many: the stated size is wrong, and the image would come out sheared.
         raise UnreadableError("The pixel data is longer than the header's rows and columns allow")
-    values = np.frombuffer(value, dtype, math.prod(shape)).reshape(shape)
-    return np.require(values, dtype.newbyteorder("="), "A")
+    return np.require(np.frombuffer(value, dtype, math.prod(shape)).reshape(shape), requirements="A")
 
 
 def _fragments(value: memoryview) -> list[memoryview]:

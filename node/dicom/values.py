@@ -46,7 +46,7 @@ def words(dataset: Dataset, keyword: str) -> str:
         decoded = decode_bytes(value, encodings, TEXT_VR_DELIMS | PN_DELIMS)
     except (LookupError, ValueError):
         decoded = value.decode("latin-1")
-    return decoded.replace("\0", "").strip()
+    return decoded.replace("\0", "").replace("\x1b$)A", "").strip()  # pydicom leaves GB 2312's escape in
 
 
 def numbers(dataset: Dataset, keyword: str) -> list[float]:

@@ -37,10 +37,11 @@ from node.results.wording import cluster_count, describe, describe_cluster, why_
 from pipeline.outlines import area_of
 from pipeline.records import Cluster, Outline
 
-PRIVATE_SCHEME = "99MAMMONODE"
-_CLUSTERS = Code("CLUSTERS", PRIVATE_SCHEME, "Clusters marked (research use)")
-_NO_CLUSTER = Code("NO_CLUSTER", PRIVATE_SCHEME, "No cluster marked (research use)")  # OHIF hides a zero
-_NOT_ANALYZED = Code("NOT_ANALYZED", PRIVATE_SCHEME, "Not analyzed")
+_OURS, _OHIFS = "99MAMMONODE", "99CS3D"
+PRIVATE_SCHEMES = {_OURS: EQUIPMENT_NAME, _OHIFS: "Cornerstone3D"}
+_CLUSTERS = Code("CLUSTERS", _OURS, "Clusters marked (research use)")
+_NO_CLUSTER = Code("NO_CLUSTER", _OURS, "No cluster marked (research use)")  # OHIF hides a zero
+_NOT_ANALYZED = Code("NOT_ANALYZED", _OURS, "Not analyzed")
 _SIDES = {"L": sct(7771000, "Left"), "R": sct(24028007, "Right"), "B": sct(51440002, "Bilateral")}
 _COMMENT = dcm(121106, "Comment")
 _FRAME_INSET = 0.02  # keeps the frame in view when the image fills the screen
@@ -123,7 +124,7 @@ def _not_analyzed(source: Source) -> list[Item]:
     near, far = _FRAME_INSET, 1 - _FRAME_INSET
     frame = tuple((x * columns, y * rows) for x, y in ((near, near), (near, far), (far, far), (far, near)))
     reason = why_not_analyzed(source.outcome)
-    name = Code("NOT_ANALYZED_WHY", PRIVATE_SCHEME, textwrap.shorten(reason, 64, placeholder="..."))
+    name = Code("NOT_ANALYZED_WHY", _OURS, textwrap.shorten(reason, 64, placeholder="..."))
     return [
         _group(source, reason, _NOT_ANALYZED, frame, measured(CONTAINS, name, 1, _counted("image"))),
         _group(source, reason, _NOT_ANALYZED, frame[:1]),
@@ -155,13 +156,20 @@ def _group(source: Source, label: str, finding: Code, outline: Outline, *numbers
         coded(CONTAINS, dcm(121071, "Finding"), finding),
         region,
         *numbers,
+        *([] if is_point else [_text_position(source, outline)]),
         worded(CONTAINS, _COMMENT, f"{source.label} {label}"),
         template="1410",
     )
 
 
+def _text_position(source: Source, outline: Outline) -> Item:
+    """Sends the six lines of statistics that OHIF adds to a loaded outline below the image, off the specks."""
+    below = source.coordinates((max(outline)[0], source.shape[0] - 1))
+    return shape(CONTAINS, Code("TextPosition", _OHIFS, "Text Annotation Position"), below, _image(source))
+
+
 def _from_the_right(outline: Outline) -> Outline:
-    """OHIF writes to the right of the first two vertices, which is then outside the shape."""
+    """OHIF's preview writes to the right of the first two vertices, which is then outside the shape."""
     start = outline.index(max(outline))
     return outline[start:] + outline[:start]
 

@@ -39,8 +39,9 @@ def segmentation(
     }
     if not strict:
         # OHIF draws nothing without these, which PS3.3 A.51.5 allows only with a frame of reference.
+        # highdicom cannot read pixel measures that lack a thickness.
         attributes["SharedFunctionalGroupsSequence"][0] |= {
-            "PixelMeasuresSequence": [{"PixelSpacing": tuple(map(decimal, spacing_mm))}],
+            "PixelMeasuresSequence": [{"PixelSpacing": tuple(map(decimal, spacing_mm)), "SliceThickness": 1}],
             "PlaneOrientationSequence": [{"ImageOrientationPatient": (1, 0, 0, 0, 1, 0)}],
         }
     return attributes

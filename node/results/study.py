@@ -7,7 +7,7 @@ from pydicom import Dataset
 
 from node.analyze.outcome import ReportedImage
 from node.dicom.header import read_header
-from node.dicom.purpose import EQUIPMENT_NAME, is_for_processing, why_not_a_mammogram
+from node.dicom.purpose import is_for_processing, why_not_a_mammogram
 from node.dicom.values import items, text
 from node.dicom.views import modifiers_of, side_of, view_of
 from node.records import ResultKind, ResultObject
@@ -15,7 +15,7 @@ from node.results.cad_sr import cad_report
 from node.results.classes import ResultReference
 from node.results.content import evidence
 from node.results.document import finish
-from node.results.measurement_sr import PRIVATE_SCHEME, measurement_report
+from node.results.measurement_sr import PRIVATE_SCHEMES, measurement_report
 from node.results.source import Source
 
 _TREES = {ResultKind.CAD_SR: cad_report, ResultKind.MEASUREMENT_SR: measurement_report}
@@ -48,8 +48,9 @@ def write_report(
         "CurrentRequestedProcedureEvidenceSequence": evidence(study_uid, references),
     }
     if kind == ResultKind.MEASUREMENT_SR:
-        scheme = {"CodingSchemeDesignator": PRIVATE_SCHEME, "CodingSchemeName": EQUIPMENT_NAME}
-        document["CodingSchemeIdentificationSequence"] = [scheme]
+        document["CodingSchemeIdentificationSequence"] = [
+            {"CodingSchemeDesignator": key, "CodingSchemeName": name} for key, name in PRIVATE_SCHEMES.items()
+        ]
     if predecessor:
         cited = {
             "ReferencedSOPClassUID": predecessor.sop_class_uid,

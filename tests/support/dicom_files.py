@@ -2,6 +2,7 @@
 
 import copy
 import io
+import zlib
 
 import cv2
 import imagecodecs
@@ -11,6 +12,7 @@ from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 
 from node.demo.phantom import wrap_pixels
+from node.dicom.encoding import encode
 
 ENCODERS = {
     uid.JPEGLosslessSV1: lambda pixels: imagecodecs.jpeg8_encode(
@@ -39,7 +41,7 @@ def changed(dataset, pixels=None, **values):
     dataset = copy.deepcopy(dataset)
     if pixels is not None:
         dataset.Rows, dataset.Columns = pixels.shape
-        dataset.PixelData = pixels.tobytes()
+        dataset.add_new("PixelData", "OW" if pixels.itemsize == 2 else "OB", pixels.tobytes())
     for keyword, value in values.items():
         dataset.pop(keyword, None)
         if value is not None:
@@ -89,3 +91,28 @@ def to_bytes(dataset, syntax=None):
         buffer, dataset, enforce_file_format="SOPInstanceUID" in dataset and "SOPClassUID" in dataset
     )
     return buffer.getvalue()
+
+
+def deflated(body, zeros=0):
+    """A deflated file around an encoded dataset, followed by that many zeros."""
+    meta = encode({"TransferSyntaxUID": uid.DeflatedExplicitVRLittleEndian})
+    compressor = zlib.compressobj(1, wbits=-zlib.MAX_WBITS)
+    start = compressor.compress(body) + compressor.flush(zlib.Z_FULL_FLUSH)
+    megabyte = compressor.compress(bytes(1 << 20)) + compressor.flush(zlib.Z_FULL_FLUSH)
+    return bytes(128) + b"DICM" + meta + start + megabyte * (zeros >> 20) + compressor.flush()
+
+
+def without_meta(dataset, *, implicit_vr, little_endian=True):
+    """As old archives keep it: the bare dataset."""
+    bare = Dataset(changed(dataset, None if little_endian else cells_of(dataset).byteswap()))
+    bare.__dict__.pop("file_meta", None)
+    buffer = io.BytesIO()
+    pydicom.dcmwrite(buffer, bare, implicit_vr=implicit_vr, little_endian=little_endian)
+    return buffer.getvalue()
+
+
+def tiny_view(**values):
+    """Big enough to be taken for a mammogram, and noisy enough that no codec has it easy."""
+    pixels = np.random.default_rng(0).integers(1000, 3000, (131, 113), dtype=np.uint16)
+    pixels[:, 70:] = 0
+    return changed(wrap_pixels(pixels, "L", "MLO", spacing_mm=0.2), **values)

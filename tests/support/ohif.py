@@ -1,12 +1,15 @@
 """The OHIF viewer in headless Chromium, in front of a real Orthanc. It can reach loopback only."""
 
 import json
+import re
 import threading
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -95,7 +98,7 @@ def run_ohif(folder):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_OPTIONS)
         context = browser.new_context(
-            base_url=f"http://127.0.0.1:{server.server_port}", viewport={"width": 1400, "height": 900}
+            base_url=f"http://127.0.0.1:{server.server_port}", viewport={"width": 1100, "height": 800}
         )
         context.set_default_timeout(120_000)
         context.add_init_script("localStorage.setItem('shownTours', '[\"basicViewerTour\"]')")
@@ -106,8 +109,59 @@ def run_ohif(folder):
             server.shutdown()
 
 
+_WHERE_THE_IMAGE_IS = """() => {
+    const viewport = cornerstone.getEnabledElements()[0].viewport;
+    const {dimensions, imageData} = viewport.getImageData();
+    const corners = [[-0.5, -0.5, 0], [dimensions[0] - 0.5, dimensions[1] - 0.5, 0]];
+    const {x, y} = viewport.element.getBoundingClientRect();
+    const [near, far] = corners.map(corner => viewport.worldToCanvas(imageData.indexToWorld(corner)));
+    return {x: x + near[0], y: y + near[1], width: far[0] - near[0], height: far[1] - near[1]};
+}"""
+_IS_SHOWN = """uid => {
+    const viewport = window.cornerstone?.getEnabledElements()[0]?.viewport;
+    return viewport?.viewportStatus === "rendered" && viewport.getCurrentImageId()?.includes(uid);
+}"""
+_SEG_IS_TIED_TO = """([description, uid]) => {
+    const sets = services.displaySetService;
+    const seg = sets.activeDisplaySets.find(each => each.SeriesDescription === description);
+    return sets.getDisplaySetByUID(seg.referencedDisplaySetInstanceUID).SOPInstanceUID === uid;
+}"""
+
+
 class Viewer:
-    def __init__(self, context, study_uid):
+    """Does what a reader does: double-clicks a series, and answers Yes to loading it."""
+
+    def __init__(self, context, study_uid, series_count):
         self.page, self.errors = context.new_page(), []
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.goto(f"/viewer?StudyInstanceUIDs={study_uid}")
+        self._series = self.page.locator("[data-cy=series-description-label]")
+        self._series.nth(series_count - 1).wait_for()
+        self.page.wait_for_function(_IS_SHOWN, arg="")
+
+    def open(self, description):
+        self._series.filter(has_text=re.compile(f"^{re.escape(description)}$")).dblclick()
+
+    def load(self, description):
+        self.open(description)
+        self.page.get_by_role("button", name="Yes", exact=True).click()
+        self.page.locator("[data-cy^=ModalityLoadBadge]").wait_for(state="detached")
+
+    def show(self, number, sop_instance_uid):
+        self.page.locator("[data-cy=study-browser-thumbnail]").nth(number).dblclick()
+        self.page.wait_for_function(_IS_SHOWN, arg=sop_instance_uid)
+
+    def ties_seg_to(self, description, sop_instance_uid):
+        return self.page.evaluate(_SEG_IS_TIED_TO, [description, sop_instance_uid])
+
+    def outline_count(self):
+        return self.page.locator(".svg-layer polyline").count()
+
+    def words_on_image(self):
+        return " ".join(self.page.locator(".svg-layer text").all_text_contents())
+
+    def picture(self):
+        """The screen where the image is, in RGB."""
+        self.page.wait_for_function(_IS_SHOWN, arg="")
+        png = self.page.screenshot(clip=self.page.evaluate(_WHERE_THE_IMAGE_IS))
+        return cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)[..., ::-1].astype(np.int16)

@@ -1,0 +1,62 @@
+"""Three independent validators: dicom3tools checks modules, DCMTK references, and PixelMed templates."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.needs import need_program
+
+PIXELMED = Path("/usr/share/java/pixelmed.jar")
+_JAVA_OPTIONS = [
+    *(f"-Djdk.xml.xpath{limit}Limit=0" for limit in ("ExprOp", "ExprGrp", "TotalOp")),
+    *("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"),
+]
+
+
+def iod_errors(data):
+    lines = _run(["dciodvfy"], [data]).splitlines()
+    assert lines, "dciodvfy did not even name the IOD"
+    return [line for line in lines if line.startswith(("Error", "Abort"))]
+
+
+def dsrdump_errors(data):
+    lines = _run(["dsrdump"], [data]).splitlines()
+    complaints = [line for line in lines if line.startswith(("E:", "F:", "W:"))]
+    return [line for line in complaints if "template constraints not yet supported" not in line]
+
+
+def dcmpschk_errors(data):
+    output = _run(["dcmpschk"], [data])
+    return [] if "Test passed" in output else output.splitlines()
+
+
+def pixelmed_errors(files):
+    """A list for each file. Reports are checked against their templates, and the rest against their IOD."""
+    if not PIXELMED.exists():
+        pytest.skip("PixelMed is not installed")
+    source = Path(__file__).with_name("Validate.java")
+    output = _run(["java", *_JAVA_OPTIONS, "-cp", PIXELMED, source], files)
+    verdicts = output.split("=== ")[1:]
+    assert len(verdicts) == len(files), output
+    return [
+        [line for line in verdict.splitlines() if line.startswith("Error") or "illegal" in line]
+        + (
+            []
+            if "Root Template Validation Complete" in verdict or "IOD validation complete" in verdict
+            else [verdict]
+        )
+        for verdict in verdicts
+    ]
+
+
+def _run(command, files):
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{number}.dcm") for number in range(len(files))]
+        for path, data in zip(paths, files, strict=True):
+            path.write_bytes(data)
+        command = [need_program(command[0]), *command[1:], *paths]
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+    assert done.returncode >= 0, f"{command[0]} crashed"
+    return done.stdout.decode("latin-1")
