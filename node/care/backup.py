@@ -46,7 +46,9 @@ def back_up(settings: Settings, database: Database, folder: Path, actor: str) ->
 
 
 def _fill(archive: FolderStore, database: Database, store: Store, actor: str) -> Manifest:
-    made_at, purged, damaged = utc_now(), [], []
+    made_at = utc_now()
+    purged: list[str] = []
+    damaged: list[str] = []
 
     def copy(table: Table, row: Row[Any]) -> None:
         try:

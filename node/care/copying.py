@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, Table, delete, func, insert, inspect, select
+from sqlalchemy import Connection, Table, delete, func, insert, inspect, select
 from sqlalchemy.exc import DBAPIError
 
 from node.database import console_tables  # noqa: F401 (adds its tables to `metadata`)
@@ -68,14 +68,16 @@ def _copy_table(table: Table, source: Connection, target: Connection) -> None:
         written += _fingerprint(rows)
     if written != sum(map(_fingerprint, _batches(target, table))):
         raise CareError(f"The copy of the table {table.name} does not read back as it was written")
-    if target.dialect.name == "postgresql" and (id := table.autoincrement_column) is not None:
+    if target.dialect.name != "postgresql":
+        return
+    if (id := table.autoincrement_column) is not None:
         counter = func.pg_get_serial_sequence(table.name, id.name)
         target.execute(select(func.setval(counter, func.coalesce(func.max(id), 0) + 1, False)))
-    if target.dialect.name == "postgresql":  # or the next table's foreign keys are checked by a bad plan
-        target.exec_driver_sql(f'ANALYZE "{table.name}"')
+    # Without statistics, the next table's foreign keys may be checked by a bad plan.
+    target.exec_driver_sql(f'ANALYZE "{table.name}"')
 
 
-def _batches(connection: Connection, table: Table) -> Iterator[Sequence[RowMapping]]:
+def _batches(connection: Connection, table: Table) -> Iterator[Sequence[Any]]:
     return connection.execute(select(table).execution_options(yield_per=1000)).mappings().partitions()
 
 

@@ -23,7 +23,7 @@ from node.store.base import Store
 log = logging.getLogger("mammonode")
 
 _BATCH = 200
-_PAUSE_SECONDS = 10
+_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 10, 300
 _REST_PER_SEARCH = 100  # however many files are held back, searching takes a hundredth of the time
 _DOOMED = "doomed "  # a fact for each file that is on record as deleted, until it really is
 
@@ -90,22 +90,32 @@ class Purger(Chore):
     def __init__(self, policy: Retention, database: Database, store: Store) -> None:
         super().__init__()
         self._policy, self._database, self._store = policy, database, store
-        self._searched_seconds = 0.0
+        self._searched_seconds = self._ages_due_at = 0.0
         self._was_short = False
 
     def pieces(self) -> Iterator[float]:
-        policy, self._searched_seconds = self._policy, 0.0
         self._delete_doomed()
-        if policy.enabled:
-            unreviewed = (~_WAS_REVIEWED,) if policy.keep_reviewed else ()
-            yield from self._apply(_Rule(images, policy.image_days, "age", unreviewed))
-            yield from self._apply(_Rule(results, policy.result_days, "age", (_WAS_TAKEN,)))
-            if policy.unsent_result_days:
-                yield from self._apply(_Rule(results, policy.unsent_result_days, "age", (~_WAS_TAKEN,)))
-            yield from self._apply(_Rule(images, policy.min_days, "space"))
-            yield from self._apply(_Rule(results, policy.min_days, "space", (_WAS_TAKEN,)))
-            self._warn_if_still_short()
-        yield max(_PAUSE_SECONDS, _REST_PER_SEARCH * self._searched_seconds)
+        if self._policy.enabled and time.monotonic() >= self._ages_due_at:
+            self._searched_seconds = 0
+            yield from self._by_age()
+            self._ages_due_at = time.monotonic() + _REST_PER_SEARCH * self._searched_seconds
+        self._searched_seconds = 0
+        if self._policy.enabled:
+            yield from self._for_space()
+        yield min(max(_REST_PER_SEARCH * self._searched_seconds, _PAUSE_SECONDS), _MAX_PAUSE_SECONDS)
+
+    def _by_age(self) -> Iterator[float]:
+        policy = self._policy
+        unreviewed = (~_WAS_REVIEWED,) if policy.keep_reviewed else ()
+        yield from self._apply(_Rule(images, policy.image_days, "age", unreviewed))
+        yield from self._apply(_Rule(results, policy.result_days, "age", (_WAS_TAKEN,)))
+        if policy.unsent_result_days:
+            yield from self._apply(_Rule(results, policy.unsent_result_days, "age", (~_WAS_TAKEN,)))
+
+    def _for_space(self) -> Iterator[float]:
+        yield from self._apply(_Rule(images, self._policy.min_days, "space"))
+        yield from self._apply(_Rule(results, self._policy.min_days, "space", (_WAS_TAKEN,)))
+        self._warn_if_still_short()
 
     def _apply(self, rule: _Rule) -> Iterator[float]:
         """Oldest first. Writers wait only while a batch that can go is checked again and marked."""

@@ -1,12 +1,13 @@
 """A store in a folder, local or shared."""
 
+import errno
 import os
 import tempfile
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from node.store.base import Store
+from node.store.base import DamagedFileError, Store
 
 
 class FolderStore(Store):
@@ -34,6 +35,18 @@ class FolderStore(Store):
 
     def read_unchecked(self, key: str) -> bytes:
         return (self.root / key).read_bytes()
+
+    def read(self, key: str, sha256: str) -> bytes:
+        """One unreadable file in a store that works is no outage: waiting for it would hold up the rest."""
+        with suppress(OSError):
+            return super().read(key, sha256)
+        self.require_present()
+        try:
+            return super().read(key, sha256)
+        except OSError as error:
+            if error.errno in (errno.EIO, errno.EACCES, errno.EISDIR):
+                raise DamagedFileError(f"The stored file {key} cannot be read: {error.strerror}") from None
+            raise
 
     def delete(self, key: str) -> None:
         try:

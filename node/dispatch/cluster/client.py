@@ -71,6 +71,7 @@ class ClusterWorkers(Workers):
         try:
             answer = await asyncio.wait_for(waiting, self._patience)
         except (Exception, asyncio.CancelledError) as error:  # the task's own errors come inside the answer
+            self._slots = 0  # until they are counted again
             raise WorkersUnavailableError(
                 f"the worker or the scheduler was lost ({type(error).__name__})"
             ) from None
