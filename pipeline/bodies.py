@@ -1,16 +1,20 @@
 """Measures every connected object of a mask at once, as the ellipse that has its second moments."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
 import cv2
 import numpy as np
 
+from models.loader import Model
 from pipeline.field import PITCH_MM, Field
-from pipeline.records import Calcification
+from pipeline.names import OperatingPoint
+from pipeline.records import Calcification, Cluster
 from pipeline.size_rules import SizeLimits
 
 LIMITS = SizeLimits.for_spacing(PITCH_MM)
+SURE = 0.7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +48,15 @@ class Bodies:
             Calcification(x=x, y=y, score=score, length_mm=length, width_mm=width, angle_deg=turn(angle))
             for x, y, score, length, width, angle in rows
         )
+
+
+def worth_showing(
+    specks: Sequence[Calcification], clusters: Sequence[Cluster], model: Model
+) -> tuple[Calcification, ...]:
+    """Those that are sure, or in a cluster that could be marked. The rest serve only to rank weak clusters."""
+    lowest = model.parameters["operating_points"][OperatingPoint.SENSITIVE]
+    members = {speck for cluster in clusters if cluster.score >= lowest for speck in cluster.calcifications}
+    return tuple(speck for speck in specks if speck.score >= SURE or speck in members)
 
 
 def measure_bodies(mask: np.ndarray, picture: np.ndarray) -> tuple[Bodies, np.ndarray]:

@@ -1,10 +1,11 @@
 """Sets a third of the patients aside from a published method's training, to set its operating points on."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
 
 from models.loader import Model
 from node.evaluate.labels import LabelledImage
+from pipeline.names import OperatingPoint
 from pipeline.records import Findings, Mammogram
 from training.calibration import operating_points, patient_folds
 from training.run import MissingLabelsError, TrainingRun
@@ -34,11 +35,11 @@ def save_calibrated(
     held_out: Sequence[LabelledImage],
     run: TrainingRun,
 ) -> None:
-    models = {"anatomy": run.model("anatomy"), name: model}
+    unset = {**model.parameters, "operating_points": dict.fromkeys(OperatingPoint, 1.0)}
+    models = {"anatomy": run.model("anatomy"), name: replace(model, parameters=unset)}
     unwanted = [image for image in held_out if not image.clusters]
     scores = [
         [cluster.score for cluster in analyze(image.load(), models).clusters]
         for image in run.track(unwanted, "Operating points")
     ]
-    parameters: dict[str, Any] = {**model.parameters, "operating_points": operating_points(unwanted, scores)}
-    run.save(name, model.weights, parameters)
+    run.save(name, model.weights, unset | {"operating_points": operating_points(unwanted, scores)})

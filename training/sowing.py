@@ -15,6 +15,7 @@ from training.simulate.specks import add_cluster, log_uniform, noise_near, paste
 
 APART_MM = 18  # closer clusters would raise the noise level that each is measured against
 PEAK_NOISES = (5.0, 22.0)
+DIFFUSE_SHARE = 0.04
 LOOKALIKES = (
     *(lookalikes.artery, lookalikes.artery, lookalikes.coarse_body, lookalikes.dust),
     *(lookalikes.scratch, lookalikes.fold, lookalikes.metal, lookalikes.lettering),
@@ -46,7 +47,8 @@ def sow(
     pixels, spacing_mm = mammogram.pixels.astype(np.float32), min(mammogram.spacing_mm)
     clusters = []
     for spot in _spots(mammogram, anatomy, rng)[:most]:
-        count = int(rng.integers(1, 5)) if rng.random() < sparse_share else None
+        sparse, diffuse, draw = int(rng.integers(1, 5)), int(rng.integers(40, 100)), rng.random()
+        count = sparse if draw < sparse_share else diffuse if draw > 1 - DIFFUSE_SHARE else None
         peak = noise_near(pixels, spacing_mm, spot) * log_uniform(rng, *PEAK_NOISES)
         if peak and (specks := add_cluster(pixels, spacing_mm, spot, rng, count=count, peak=peak)):
             clusters.append(np.array([(speck.x, speck.y) for speck in specks]))
@@ -58,9 +60,10 @@ def litter(mammogram: Mammogram, anatomy: Anatomy, rng: np.random.Generator, *, 
     pixels, spacing_mm = mammogram.pixels.astype(np.float32), min(mammogram.spacing_mm)
     for x, y in _spots(mammogram, anatomy, rng)[:most]:
         stamp = LOOKALIKES[rng.integers(len(LOOKALIKES))](spacing_mm, rng)
-        paste(
-            pixels, stamp * noise_near(pixels, spacing_mm, (x, y)) * log_uniform(rng, 8, 50), int(x), int(y)
-        )
+        gain = noise_near(pixels, spacing_mm, (x, y)) * log_uniform(
+            rng, 0.7, 1.5
+        )  # stamps are in noise units
+        paste(pixels, gain * stamp, int(x), int(y))
     return replace(mammogram, pixels=pixels)
 
 

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from models.loader import Model
 from pipeline.anatomy import Anatomy, find_anatomy
-from pipeline.bodies import Bodies
+from pipeline.bodies import Bodies, worth_showing
 from pipeline.clustering import REACH_MM, group_points, local_evidence, make_cluster
 from pipeline.cnn_wavelet.anatomy import segment
 from pipeline.cnn_wavelet.specks import I_MIN, find_specks
@@ -22,8 +22,7 @@ from pipeline.outlines import fill_outline
 from pipeline.records import Findings, Mammogram, ShowStage
 
 MODELS = ("anatomy", "cnn-wavelet")
-KEPT_ODDS = -3.0  # log odds; tiles this doubtful stay, so that a FROC curve reaches past the marks
-MOST_RESCORED = 40
+MOST_RESCORED = 40  # clusters that the CNN looks at again, centred; the rest keep their best tile's odds
 
 
 def analyze(
@@ -35,9 +34,10 @@ def analyze(
     searched = _searched(field, anatomy)
     centers = tile_centers(searched)
     odds = tile_odds(field, centers, net)
+    kept = centers[odds >= net.parameters["least_tile_odds"]]
     if show_stage:
-        show_stage("tiles-kept", _picture_of(field, centers[odds > KEPT_ODDS]))
-    bodies = find_specks(field, centers[odds > KEPT_ODDS], show_stage)
+        show_stage("tiles-kept", _picture_of(field, kept))
+    bodies = find_specks(field, kept, show_stage)
     bodies = bodies[searched[tuple((bodies.points[:, ::-1] // BLOCK_PX).astype(int).T)]]
     own_odds = odds[KDTree(centers).query(bodies.points)[1]]
     brightness = expit((bodies.peak - 1.5 * I_MIN) / 60)
@@ -53,7 +53,7 @@ def analyze(
     return Findings(
         breast=anatomy.breast,
         pectoral=anatomy.pectoral,
-        calcifications=calcifications,
+        calcifications=worth_showing(calcifications, clusters, net),
         clusters=tuple(clusters),
     )
 

@@ -4,6 +4,7 @@ import math
 
 import cv2
 import numpy as np
+from scipy.ndimage import binary_fill_holes
 from skimage.filters import threshold_otsu
 
 from pipeline.cnn_wavelet.reading import SHIPPED, Reading
@@ -11,6 +12,7 @@ from pipeline.records import NotAnalyzableError
 
 PITCH_MM = 0.5  # of the grid on which the breast and the muscle are found
 ABOVE_AIR = 0.06
+HIGHEST_THRESHOLD = 0.2  # where a breast fills the image, its flat fat would pass for air
 BRIDGE_MM = 8.0  # tape and film borders that touch the breast are narrower than this
 
 
@@ -31,6 +33,7 @@ def find_breast(image: np.ndarray, reading: Reading = SHIPPED) -> np.ndarray:
         return _largest(bright & inside_frame, inside_frame)
     side = round(BRIDGE_MM / PITCH_MM) | 1
     disk = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+    bright = binary_fill_holes(bright)  # some vendors show fat as dark as air
     solid = cv2.morphologyEx(bright.view(np.uint8), cv2.MORPH_OPEN, disk, borderValue=0)
     # The frame only decides which component is the breast; the tissue under it stays.
     core = _largest(solid, inside_frame)
@@ -46,7 +49,7 @@ def _threshold(image: np.ndarray, inside_frame: np.ndarray, reading: Reading) ->
     # Air is the flat part of Otsu's dark class; exact zeros beside a fogged film are padding.
     spread = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8))
     air = image[(image <= otsu) & (spread < ABOVE_AIR / 3) & inside_frame]
-    return min(otsu, float(np.percentile(air, 90)) + ABOVE_AIR) if air.size else ABOVE_AIR
+    return min(otsu, float(np.percentile(air, 90)) + ABOVE_AIR, HIGHEST_THRESHOLD) if air.size else ABOVE_AIR
 
 
 def _largest(mask: np.ndarray, counted: np.ndarray) -> np.ndarray:

@@ -1,14 +1,22 @@
 """Trains the tile CNN of `cnn-wavelet`."""
 
+from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 from models.loader import Model
 from node.evaluate.labels import LabelledImage
 from pipeline.cnn_wavelet import analyze
+from pipeline.cnn_wavelet.anatomy import segment
+from pipeline.cnn_wavelet.tiles import tile_centers, tile_odds
+from pipeline.field import make_field
 from pipeline.names import MethodName
 from training.cnn_wavelet.tiles import Tile, TileSet, collect_tiles
 from training.held_out import save_calibrated, set_aside
 from training.run import TrainingRun
+
+TILE_SPECIFICITY = 0.96
 
 
 def train(images: list[LabelledImage], run: TrainingRun) -> None:
@@ -17,7 +25,16 @@ def train(images: list[LabelledImage], run: TrainingRun) -> None:
     fitted, held_out = set_aside(images, run)
     tiles = run.stage("tiles", partial(_tiles, fitted, run))
     model = Model(weights=fit_net(TileSet(tiles), run), parameters={})
+    model = replace(model, parameters={"least_tile_odds": _least_tile_odds(model, held_out)})
     save_calibrated(MethodName.CNN_WAVELET, model, analyze, held_out, run)
+
+
+def _least_tile_odds(net: Model, held_out: list[LabelledImage]) -> float:
+    odds = []
+    for mammogram in (image.load() for image in held_out if image.is_clear):
+        field = make_field(mammogram, segment(mammogram, oblique=False))
+        odds.append(tile_odds(field, tile_centers(field.breast), net))
+    return float(np.quantile(np.concatenate(odds), TILE_SPECIFICITY))
 
 
 def _tiles(images: list[LabelledImage], run: TrainingRun) -> list[Tile]:
