@@ -71,7 +71,7 @@ class Overlap:
 
 def overlap(found: Outline | None, label: Outline, shape: tuple[int, ...]) -> Overlap:
     ours, theirs = fill_outline(found, shape), fill_outline(label, shape)
-    found_px, label_px = np.count_nonzero(ours), max(1, np.count_nonzero(theirs))
+    found_px, label_px = int(np.count_nonzero(ours)), int(np.count_nonzero(theirs)) or 1
     shared_px = np.count_nonzero(ours & theirs)
     return Overlap(
         dice=float(2 * shared_px / (found_px + label_px)),

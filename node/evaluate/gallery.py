@@ -101,7 +101,9 @@ def write_gallery(tiles: Iterable[Tile], folder: Path) -> None:
         if not chosen:
             path.unlink(missing_ok=True)  # an earlier run's sheet would pass for this one's
             continue
-        pictures = [cv2.imdecode(np.frombuffer(tile.png, np.uint8), cv2.IMREAD_COLOR) for tile in chosen]
+        pictures = [
+            np.asarray(cv2.imdecode(np.frombuffer(tile.png, np.uint8), cv2.IMREAD_COLOR)) for tile in chosen
+        ]
         columns = min(COLUMNS, len(pictures))
         pictures += [np.zeros_like(pictures[0])] * (-len(pictures) % columns)
         sheet = np.vstack([np.hstack(pictures[at : at + columns]) for at in range(0, len(pictures), columns)])

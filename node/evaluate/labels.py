@@ -32,7 +32,7 @@ class LabelledImage(BaseModel):
     file: str  # as the labels file spells it
     path: Path
     set: str = "all"
-    patient: str | None = Field(None, repr=False)
+    patient: str = Field(repr=False)
     split: str | None = None
     spacing_mm: Annotated[float, Field(gt=0)] | None = None  # for a file that states none
     view: Code | None = None
@@ -55,7 +55,7 @@ class LabelledImage(BaseModel):
         return self
 
     @property
-    def patient_key(self) -> tuple[str, str | None]:
+    def patient_key(self) -> tuple[str, str]:
         return self.set, self.patient
 
     @property

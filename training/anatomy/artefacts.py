@@ -42,7 +42,8 @@ def add_tape(rng: Rng, picture: np.ndarray) -> None:
         axis = rng.integers(2)
         ends[1, axis] = ends[0, axis]
     band = np.zeros_like(picture)
-    cv2.line(band, *ends.tolist(), rng.uniform(-0.08, 0.2), 1 + int(rng.random() ** 2 * size[1] / 14))
+    start, end = ends.tolist()
+    cv2.line(band, start, end, rng.uniform(-0.08, 0.2), 1 + int(rng.random() ** 2 * size[1] / 14))
     picture += cv2.blur(band, (2, 2))
 
 
@@ -84,9 +85,10 @@ def add_abdomen(rng: Rng, picture: np.ndarray, breast: np.ndarray) -> None:
 
 def add_borders(rng: Rng, picture: np.ndarray, masks: np.ndarray) -> None:
     """Clear film or padding along some edges. What it hides is no longer breast."""
-    for turns in np.flatnonzero(rng.random(4) < 0.45):
+    for turns in np.flatnonzero(rng.random(4) < 0.45).tolist():
         edge, mask_edge = np.rot90(picture, turns), np.rot90(masks, turns)
-        depth = np.linspace(*rng.uniform(0.004, 0.05) * rng.uniform(0.7, 1.3, 2) * len(edge), edge.shape[1])
+        first, last = rng.uniform(0.004, 0.05) * rng.uniform(0.7, 1.3, 2) * len(edge)
+        depth = np.linspace(first, last, edge.shape[1])
         cover = (depth - np.arange(int(depth.max()) + 1)[:, None]).clip(0, 1)
         level = rng.choice([0, 1, rng.uniform(0.6, 1)])
         edge[: len(cover)] += cover * (level - edge[: len(cover)])

@@ -42,7 +42,9 @@ def _reshaped(
     rng: Rng, view: View, shape: tuple[int, int], framing: Framing
 ) -> tuple[np.ndarray, np.ndarray]:
     left, top, right, bottom = _window(rng, view, framing)
-    v, u = (np.mgrid[: shape[0], : shape[1]].astype(np.float32) + 0.5) / np.float32(shape)[:, None, None]
+    v, u = (np.mgrid[: shape[0], : shape[1]].astype(np.float32) + 0.5) / np.array(shape, np.float32)[
+        :, None, None
+    ]
     strength = rng.uniform(0, 0.03)
     # Nothing may come in from beyond the chest wall or the top, where the body goes on unseen.
     x = u + strength * smooth_field(rng, shape) * np.minimum(6 * u, 1)
