@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
+from pydantic.dataclasses import dataclass
 from sqlalchemy import Connection, select
 
 from node.audit.queries import MARKS

@@ -4,7 +4,18 @@ import unicodedata
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, CompoundSelect, Connection, Select, func, or_, select, union
+from sqlalchemy import (
+    ColumnElement,
+    CompoundSelect,
+    Connection,
+    Select,
+    UnaryExpression,
+    func,
+    or_,
+    select,
+    union,
+)
+from sqlalchemy.sql.operators import custom_op
 
 from node.audit.period import Period
 from node.database.tables import images, results, studies
@@ -71,7 +82,9 @@ def identified_by(text: str) -> CompoundSelect[Any]:
 
 def unindexed(connection: Connection, column: ColumnElement[Any]) -> ColumnElement[Any]:
     """SQLite keeps no statistics here, so it must be told which of two indexes is the poor one."""
-    return column.concat("") if connection.dialect.name == "sqlite" else column
+    if connection.dialect.name != "sqlite":
+        return column
+    return UnaryExpression(column, operator=custom_op("+"), type_=column.type)
 
 
 def distinct_values(connection: Connection, column: ColumnElement[str], most: int = 200) -> list[str]:

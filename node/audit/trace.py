@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
+from pydantic.dataclasses import dataclass  # takes a row whole, and turns its text into enumerations
 from sqlalchemy import Connection, Row, select
 
 from node.analyze.outcome import Outcome
@@ -16,8 +16,6 @@ from node.database.tables import analyses, audit_events, deliveries, images, res
 from node.errors import NodeError
 from node.records import DeliveryStatus, ResultKind, Status
 from node.settings.model import Settings
-
-_Record = TypeVar("_Record")
 
 
 class NotOnRecordError(NodeError):
@@ -102,9 +100,8 @@ def trace_study(
         audit_events.c.study_id == study_id, audit_events.c.action.not_in(without)
     )
     newest = connection.execute(events.order_by(audit_events.c.id.desc()).limit(most_events)).all()
-    return _record(
-        StudyTrace,
-        study,
+    return StudyTrace(
+        **study._asdict(),
         standing=standing_of(connection, settings, study, contents),
         images=contents,
         analyses=_analyses(connection, study_id),
@@ -116,7 +113,7 @@ def trace_study(
 def _analyses(connection: Connection, study_id: int) -> list[AnalysisTrace]:
     query = select(analyses).join(images).where(images.c.study_id == study_id).order_by(analyses.c.id + 0)
     return [
-        _record(AnalysisTrace, row, **vars(Outcome.model_validate_json(row.outcome)))
+        AnalysisTrace(**row._asdict() | vars(Outcome.model_validate_json(row.outcome)))
         for row in connection.execute(query)
     ]
 
@@ -125,11 +122,6 @@ def _results(connection: Connection, study_id: int) -> list[ResultTrace]:
     ours = results.c.study_id == study_id
     sent = defaultdict(list)
     for row in connection.execute(select(deliveries).join(results).where(ours).order_by("destination")):
-        sent[row.result_id].append(_record(DeliveryTrace, row))
+        sent[row.result_id].append(DeliveryTrace(**row._asdict()))
     rows = connection.execute(select(results).where(ours).order_by(results.c.id))
-    return [_record(ResultTrace, row, deliveries=sent[row.id]) for row in rows]
-
-
-def _record(kind: type[_Record], row: Row[Any], **more: Any) -> _Record:
-    values = row._asdict() | more
-    return kind(**{each.name: values[each.name] for each in fields(kind)})  # type: ignore[arg-type]
+    return [ResultTrace(**row._asdict(), deliveries=sent[row.id]) for row in rows]

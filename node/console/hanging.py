@@ -61,30 +61,35 @@ def hang(image: StoredImage) -> Hanging:
 
 def _directions(image: StoredImage) -> tuple[Direction, Direction, str | None]:
     """Toward the nipple, and toward the bottom of the screen. The breast itself overrules its header."""
-    forward, caveat = _stated(image.orientation, "A", "P"), None
-    findings = image.findings
-    if findings and (forward is None or _gap(findings.breast, image.shape, forward) > _AWAY_FROM_EDGE):
-        forward = max(
-            [*_AXES, *map(_opposite, _AXES)], key=lambda way: _contact(findings.breast, image.shape, way)
-        )
-        caveat = "Hung by the outline of the breast: the header's orientation is missing or does not fit"
-    elif forward is None:
-        return (
-            ((-1, 0) if image.side == "R" else (1, 0)),
-            (0, 1),
-            "Shown as stored: the header gives no orientation",
-        )
+    forward, findings = _stated(image.orientation, "A", "P"), image.findings
+    if forward and (not findings or _fits(findings.breast, image.shape, forward)):
+        down, caveats = _stated_down(image, forward), []
+    elif findings:
+        ways = [*_AXES, *map(_opposite, _AXES)]
+        forward = max(ways, key=lambda way: _contact(findings.breast, image.shape, way))
+        down, caveats = None, ["Hung by its outline, not by its header"]
+    else:
+        return (-1 if image.side == "R" else 1, 0), (0, 1), "Shown as stored: the header gives no orientation"
     across = (abs(forward[1]), abs(forward[0]))
-    # The value that says front or back is left out: in `FR`, as in `RF`, it is the feet that count.
-    values = [value if axis == across else "" for value, axis in zip(image.orientation, _AXES, strict=False)]
-    medial = _stated(values, *("LR" if image.side == "R" else "RL"), anywhere=True) if image.side else None
-    down = (
-        medial if image.view in _FROM_ABOVE_OR_BELOW else _stated(values, "F", "H", anywhere=True) or medial
-    )
-    if findings and findings.pectoral and image.view == "MLO" and (caveat or down is None):
+    if down is None and findings and findings.pectoral and image.view == "MLO":
         muscle, breast = (_along(outline, across) for outline in (findings.pectoral, findings.breast))
         down = across if fmean(muscle) < (min(breast) + max(breast)) / 2 else _opposite(across)
-    return forward, down or across, caveat or (None if down else "The header does not say which way is up")
+    if down is None:
+        caveats.append("It may be upside down")
+    return forward, down or across, ". ".join(caveats) or None
+
+
+def _stated_down(image: StoredImage, forward: Direction) -> Direction | None:
+    """Toward the feet, or in a view from above, toward the other breast. In `FR`, as in `RF`, the feet count."""
+    others = [
+        value if axis not in (forward, _opposite(forward)) else ""
+        for value, axis in zip(image.orientation, _AXES, strict=False)
+    ]
+    inward = {"R": ("L", "R"), "L": ("R", "L")}.get(image.side)
+    medial = _stated(others, *inward, anywhere=True) if inward else None
+    if image.view in _FROM_ABOVE_OR_BELOW:
+        return medial
+    return _stated(others, "F", "H", anywhere=True) or medial
 
 
 def _stated(values: list[str], toward: str, away: str, *, anywhere: bool = False) -> Direction | None:
@@ -110,8 +115,10 @@ def _depths(outline: Outline, shape: tuple[int, int], forward: Direction) -> lis
     return [(along + (extent - 1) * (sum(forward) < 0)) / extent for along in _along(outline, forward)]
 
 
-def _gap(outline: Outline, shape: tuple[int, int], forward: Direction) -> float:
-    return min(_depths(outline, shape, forward))
+def _fits(outline: Outline, shape: tuple[int, int], forward: Direction) -> bool:
+    """A breast starts at the edge behind it. A large one may touch the far edge too, but over less."""
+    behind, ahead = (_contact(outline, shape, way) for way in (forward, _opposite(forward)))
+    return min(_depths(outline, shape, forward)) <= _AWAY_FROM_EDGE and ahead <= 2 * behind
 
 
 def _contact(outline: Outline, shape: tuple[int, int], forward: Direction) -> float:

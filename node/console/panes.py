@@ -10,7 +10,7 @@ from node.audit.contents import StudyImage
 from node.console.hanging import Hanging, hang
 from node.review.decisions import CLUSTERS, WHOLE_IMAGE, Decision, decisions_on
 from node.review.image import StoredImage, stored_image
-from pipeline.records import Cluster, Outline
+from pipeline.records import Cluster, Outline, Point
 
 MAX_PANES = 16
 MAX_REGION_PX = 2048
@@ -23,7 +23,7 @@ class Region:
 
     label: str  # unique in the study
     outline: Outline
-    box: tuple[float, float, float, float]  # on the screen
+    top: Point  # the outline's highest point on the screen, where its label stands
     crop: tuple[int, int, int, int]  # x, y, width and height in stored pixels
     crop_box: tuple[float, float, float, float]  # the crop on the screen
     rank: int | None  # among the image's marks, from 1
@@ -71,7 +71,7 @@ def _regions(
         return Region(
             label=label,
             outline=outline,
-            box=hanging.box(outline),
+            top=min(map(hanging.place, outline), key=lambda point: point[1]),
             crop=crop,
             crop_box=hanging.box(((x - 0.5, y - 0.5), (x + width - 0.5, y + height - 0.5))),
             rank=rank,

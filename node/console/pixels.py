@@ -18,7 +18,8 @@ PREVIEW_PX = 1400
 CACHE_BYTES = 256 << 20  # four views from the largest detector
 _SAMPLE_PX = 600
 
-Window = tuple[float, float]  # the values that become black and white
+Window = tuple[float, float, float]  # the values that become black, nearly white, and white
+_NEARLY_WHITE = 220
 
 
 class NoPictureError(NodeError):
@@ -60,7 +61,8 @@ class Pictures:
             raise NoPictureError("The region lies outside the image")
         window = decoded.window
         if own_window:
-            window = max(float(np.percentile(part, 1)), window[0]), float(part.max())
+            low, high = max(float(np.percentile(part, 1)), window[0]), float(part.max())
+            window = low, low + (high - low) * _NEARLY_WHITE / 255, high
         return cv2.imencode(".png", _grey(part, window))[1].tobytes()
 
     def _decode(self, image: StoredImage) -> _Decoded:
@@ -96,10 +98,16 @@ def _window(pixels: np.ndarray, image: StoredImage) -> Window:
     else:
         tissue = sample[sample > 0.9 * sample.min() + 0.1 * sample.max()]
     low, high = np.percentile(tissue if tissue.size else sample, [5, 99.95])
-    return max(low - 0.15 * (high - low), float(sample.min())), high + 0.08 * (high - low)
+    return (
+        max(low - 0.15 * (high - low), float(sample.min())),
+        high,
+        max(float(pixels.max()), high + 0.1 * (high - low)),
+    )
 
 
 def _grey(pixels: np.ndarray, window: Window) -> np.ndarray:
-    low, high = window
-    scaled = (pixels.astype(np.float32) - np.float32(low)) * np.float32(255 / max(high - low, 1))
-    return np.rint(scaled.clip(0, 255)).astype(np.uint8)
+    """The brightest values are squeezed and not cut off, so that dense specks stay apart."""
+    levels = np.interp(
+        np.arange(int(pixels.max()) + 1), np.maximum.accumulate(window), (0, _NEARLY_WHITE, 255)
+    )
+    return np.rint(levels).astype(np.uint8)[pixels]

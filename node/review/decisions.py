@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.dataclasses import dataclass
 from sqlalchemy import Connection, delete, select
 
 from node.audit.trace import NotOnRecordError
@@ -62,7 +62,7 @@ def decisions_on(connection: Connection, image_ids: Collection[int]) -> dict[int
     found = defaultdict(list)
     query = select(decisions).where(decisions.c.image_id.in_(image_ids)).order_by(decisions.c.id)
     for row in connection.execute(query):
-        found[row.image_id].append(Decision(**row._asdict() | {"outline": tuple(map(tuple, row.outline))}))
+        found[row.image_id].append(Decision(**row._asdict()))
     return found
 
 

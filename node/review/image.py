@@ -58,7 +58,7 @@ def stored_image(connection: Connection, image_id: int) -> StoredImage:
     ).first()
     if row is None:
         raise NotOnRecordError(f"There is no image number {image_id}")
-    values = row._asdict() | {"shape": (0, 0), "orientation": []}
+    values = row._asdict() | {"status": Status(row.status), "shape": (0, 0), "orientation": []}
     if kept := values.pop("header"):
         header = read_header(io.BytesIO(kept))
         values["shape"] = (short(header, "Rows") or 0, short(header, "Columns") or 0)

@@ -31,9 +31,10 @@ function arrange(wanted = layout) {
   arranged = document.getElementById("panes");
   const count = all(".pane:not([hidden])").length;
   arranged.style.setProperty("--columns", Math.min(count, arranged.clientWidth > arranged.clientHeight * 1.2 ? 4 : 2));
-  // One scale for all, so that the two breasts can be compared.
-  const scale = Math.max(...shownPanes().map((pane) => pane.tightestScale));
-  for (const pane of shownPanes()) pane.fit(scale);
+  // One scale for all, so that the two breasts can be compared. An image without an outline may need its own.
+  const sized = shownPanes().filter((pane) => Number.isFinite(pane.tightestScale));
+  const scale = Math.max(0, ...sized.filter((pane) => pane.element.dataset.analysis).map((pane) => pane.tightestScale));
+  for (const pane of sized) pane.fit(Math.max(scale, pane.tightestScale));
 }
 
 function setOverlay(button, isOn) {
@@ -173,7 +174,11 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("refreshed", () => arranged.isConnected || arrange());
-addEventListener("resize", () => arrange());
+addEventListener("resize", () => {
+  const zoomed = shownPanes().filter((pane) => pane.isZoomed).map((pane) => [pane, pane.x, pane.y, pane.scale]);
+  arrange();
+  for (const [pane, ...view] of zoomed) pane.show(...view);
+});
 
 for (const button of all("[data-overlay]")) {
   setOverlay(button, (localStorage.getItem(button.dataset.overlay) ?? button.ariaPressed) === "true");
