@@ -30,13 +30,14 @@ log = logging.getLogger("mammonode")
 
 MAX_CRASHES = 3
 MAX_ANALYZED_BYTES = 160 << 20  # holds the largest image that is decoded; tomosynthesis runs to gigabytes
-_OUTAGE_PAUSE_SECONDS = 3
+_MAX_REST_SECONDS = 30
 
 _earlier, _earlier_job = images.alias(), jobs.alias()
 NEXT_JOBS = (
     JOB_ROWS.where(
         jobs.c.status == Status.QUEUED,
         # Copies of one UID take turns, so that the first to arrive is the one that stands.
+        # `concat` keeps the planner off the index by status, which a backlog makes long.
         ~exists().where(
             _earlier.c.sop_instance_uid == images.c.sop_instance_uid,
             _earlier.c.id < images.c.id,
@@ -61,31 +62,42 @@ class Dispatcher(Step):
         self._settings, self._database, self._store, self._workers = settings, database, store, workers
         self._running: dict[Attempt, Future[Finished]] = {}
         self._paused_until = 0.0
+        self._resting: dict[int, float] = {}  # jobs that met an outage, and let the others pass until then
 
     @property
     def busy(self) -> bool:
         return bool(self._running)
 
     def work(self) -> float:
+        now = time.monotonic()
+        self._resting = {image_id: until for image_id, until in self._resting.items() if until > now}
         done = {attempt: future for attempt, future in self._running.items() if future.done()}
-        pause = self._paused_until - time.monotonic()
-        free = 0 if self.stopping or pause > 0 else self._workers.slots - len(self._running) + len(done)
-        if done or free > 0:
+        if done or self._free_slots() > 0:
             with self._database.write() as transaction:
                 self._record(transaction, done)
-                claimed = transaction.execute(NEXT_JOBS, {"count": max(free, 0)}).all()
-                for job in claimed:
-                    if job.size > MAX_ANALYZED_BYTES:
-                        settle(transaction, self._settings, job, _too_large(transaction, job))
-                        self.wake.set()
-                    else:
-                        move_job(transaction, job, Status.RUNNING, attempt=job.attempt + 1)
+                claimed = self._claim(transaction, self._free_slots(len(done)))
             for attempt in done:
                 del self._running[attempt]
             for job in claimed:
-                if job.size <= MAX_ANALYZED_BYTES:
-                    self._submit(job)
-        return pause if pause > 0 else IDLE_SECONDS if self._workers.slots else 1
+                self._submit(job)
+        return 1 if self._resting or not self._workers.slots else IDLE_SECONDS
+
+    def _free_slots(self, freed: int = 0) -> int:
+        if self.stopping or time.monotonic() < self._paused_until:
+            return 0
+        return max(self._workers.slots - len(self._running) + freed, 0)
+
+    def _claim(self, transaction: Transaction, count: int) -> list[Row[Any]]:
+        waiting = transaction.execute(NEXT_JOBS, {"count": count + len(self._resting)}).all()
+        claimed = []
+        for job in [job for job in waiting if job.image_id not in self._resting][:count]:
+            if job.size > MAX_ANALYZED_BYTES:
+                settle(transaction, self._settings, job, _too_large(transaction, job))
+                self.wake.set()
+            else:
+                move_job(transaction, job, Status.RUNNING, attempt=job.attempt + 1)
+                claimed.append(job)
+        return claimed
 
     def _submit(self, job: Row[Any]) -> None:
         options = analysis_options(
@@ -111,7 +123,8 @@ class Dispatcher(Step):
             return settle(transaction, self._settings, job, future.result())
         if isinstance(error, OSError | ModelError | WorkersUnavailableError) or self.stopping:
             log.warning("Image %d waits: %s", job.image_id, error)
-            self._paused_until = time.monotonic() + _OUTAGE_PAUSE_SECONDS
+            self._paused_until = time.monotonic() + 1
+            self._resting[job.image_id] = time.monotonic() + min(2 * job.attempt, _MAX_REST_SECONDS)
             return move_job(transaction, job, Status.QUEUED, f"Waiting for the store or a worker: {error}")
         # Another error's text may quote the header.
         cause = str(error) if isinstance(error, TaskCrashedError) else f"it raised {type(error).__name__}"
