@@ -5,7 +5,7 @@ from pathlib import Path
 
 from node.analyze.pictures import is_picture, picture_as_dicom
 from node.analyze.reading import SkippedError, read_dicom
-from node.dicom.header import UnreadableError
+from node.dicom.header import SIGNATURE_BYTES, NotDicomError, UnreadableError, looks_like_dicom
 from node.dicom.pixels import DicomFile
 from node.records import AnalysisOptions
 from pipeline.records import Mammogram
@@ -16,9 +16,14 @@ MAX_FILE_BYTES = 2 << 30
 def read_file(path: Path, options: AnalysisOptions) -> tuple[bytes, AnalysisOptions, bool]:
     """DICOM bytes, the options to analyse them with, and whether they were made from a picture."""
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise UnreadableError(f"The file is larger than {MAX_FILE_BYTES >> 30} GB")
-        data = path.read_bytes()
+        with path.open("rb", buffering=0) as file:
+            start = file.read(SIGNATURE_BYTES)
+            if not (is_picture(start) or looks_like_dicom(start)):
+                raise NotDicomError  # without reading the rest, which may be a video
+            if path.stat().st_size > MAX_FILE_BYTES:
+                raise UnreadableError(f"The file is larger than {MAX_FILE_BYTES >> 30} GB")
+            file.seek(0)
+            data = file.read()
     except OSError as error:
         raise UnreadableError(f"The file cannot be read: {error.strerror}") from error
     if not is_picture(data):

@@ -10,6 +10,7 @@ from pydicom import uid
 
 from node.dicom.encoding import decimal, derived_uid, encode_file
 from node.dicom.header import UnreadableError
+from node.dicom.patient import REQUIRED_ATTRIBUTES
 from node.dicom.pixels import MAX_PIXELS
 
 _DAMAGED = "The picture is damaged or cut short"
@@ -25,18 +26,8 @@ def picture_as_dicom(data: bytes, spacing_mm: float, view: str | None) -> bytes:
     """A Secondary Capture in a study of its own, with no patient. The same picture gets the same UIDs."""
     pixels = _decode(data)
     key = (hashlib.sha256(data).hexdigest(), spacing_mm, view)
-    empty = (
-        "PatientName",
-        "PatientID",
-        "PatientBirthDate",
-        "PatientSex",
-        "StudyDate",
-        "StudyTime",
-        "StudyID",
-    )
-    empty += ("AccessionNumber", "ReferringPhysicianName", "PatientOrientation", "Laterality")
     return encode_file(
-        dict.fromkeys(empty)
+        dict.fromkeys([*REQUIRED_ATTRIBUTES, "PatientOrientation", "Laterality"])
         | {
             "SOPClassUID": uid.SecondaryCaptureImageStorage,
             "StudyInstanceUID": derived_uid("study", key),

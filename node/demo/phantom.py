@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
-from node.dicom.encoding import decimal, derived_uid
+from node.dicom.encoding import dataset_of, decimal, derived_uid
 from node.dicom.views import VIEWS
+from node.results import codes
 from pipeline.records import Point
 
 STANDARD_VIEWS = (("R", "CC"), ("L", "CC"), ("R", "MLO"), ("L", "MLO"))
@@ -57,7 +58,7 @@ def generate_view(
         cv2.resize(layer, shape[::-1], interpolation=cv2.INTER_CUBIC)
         for layer in _anatomy(view, coarse, random)
     )
-    tissue += 0.009 * random.standard_normal(shape, dtype=np.float32)
+    tissue = tissue + 0.009 * random.standard_normal(shape, dtype=np.float32)
     for speck in planted_specks(side, view, seed=seed, shape=shape, spacing_mm=spacing_mm):
         _draw_speck(tissue, speck, spacing_mm)
     pixels = (np.clip(tissue * np.clip(depth_mm / 0.4, 0, 1), 0, 1) * _WHITE).astype(np.uint16)
@@ -159,12 +160,10 @@ def wrap_pixels(pixels: np.ndarray, side: str, view: str, *, seed: int = 0, spac
     """A For Presentation mammogram around 12-bit pixels, in the study that belongs to the seed."""
     number = STANDARD_VIEWS.index((side, view)) + 1
     data = pixels.astype("<u2", copy=False).tobytes()
-    dataset = Dataset()
-    dataset.file_meta = FileMetaDataset()
-    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    dataset.update(_CONSTANT_ATTRIBUTES)
-    dataset.update(
-        {
+    (coded_view,) = codes.sct(VIEWS[view].value, VIEWS[view].meaning).sequence
+    dataset = dataset_of(
+        _CONSTANT_ATTRIBUTES
+        | {
             "PatientID": f"PHANTOM-{seed}",
             "AccessionNumber": f"DEMO{seed}",
             "StudyInstanceUID": derived_uid("phantom", seed),
@@ -174,24 +173,19 @@ def wrap_pixels(pixels: np.ndarray, side: str, view: str, *, seed: int = 0, spac
             "SeriesDescription": f"{side} {view}",
             "ImageLaterality": side,
             "ViewPosition": view,
-            "ViewCodeSequence": [_code(VIEWS[view].value, VIEWS[view].meaning)],
-            "AnatomicRegionSequence": [_code("76752008", "Breast")],
+            "ViewCodeSequence": [{**coded_view, "ViewModifierCodeSequence": []}],
+            "AnatomicRegionSequence": codes.BREAST.sequence,
             "AcquisitionContextSequence": [],
             "PatientOrientation": _ORIENTATIONS[side, view],
-            "ImagerPixelSpacing": [decimal(spacing_mm)] * 2,
+            "ImagerPixelSpacing": (decimal(spacing_mm),) * 2,
             "Rows": pixels.shape[0],
             "Columns": pixels.shape[1],
         }
     )
-    dataset.ViewCodeSequence[0].ViewModifierCodeSequence = []
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     dataset.add_new("PixelData", "OW", data)
     return dataset
-
-
-def _code(value: str, meaning: str) -> Dataset:
-    item = Dataset()
-    item.CodeValue, item.CodingSchemeDesignator, item.CodeMeaning = value, "SCT", meaning
-    return item
 
 
 _CONSTANT_ATTRIBUTES = {
@@ -207,7 +201,7 @@ _CONSTANT_ATTRIBUTES = {
     "Modality": "MG",
     "Manufacturer": "Generated",
     "StationName": "PHANTOM",
-    "ImageType": ["ORIGINAL", "PRIMARY", ""],
+    "ImageType": ("ORIGINAL", "PRIMARY", ""),
     "InstanceNumber": 1,
     "ContentDate": "20250101",
     "ContentTime": "090000",

@@ -12,6 +12,7 @@ from node.dicom.header import UnreadableError
 Shape = tuple[int, int]
 
 _LOSSLESS_JPEG_FRAME, _JPEG_LS_FRAME, _START_OF_SCAN = 0xC3, 0xF7, 0xDA
+_END_OF_IMAGE = b"\xff\xd9"
 _MAX_TILES = 4096  # OpenJPEG allocates for each one before it reads any
 _CUT_SHORT = "The compressed pixel data is cut short"
 _LOSSY = "The pixel data is lossy, although its transfer syntax says otherwise"
@@ -72,14 +73,15 @@ def _rle(stream: bytes, shape: Shape, dtype: np.dtype) -> np.ndarray:
 
 def _check_jpeg(stream: bytes, frame_marker: int, shape: Shape, dtype: np.dtype) -> tuple[int, int]:
     """The precision, and the offset of the scan header."""
-    if b"\xff\xd9" not in stream[-64:]:
-        raise UnreadableError(_CUT_SHORT)
     frame = _find_marker(stream, {_JPEG_LS_FRAME, *range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC})
     if stream[frame + 1] != frame_marker:
         raise UnreadableError("The JPEG stream is not of the lossless kind that its transfer syntax states")
     precision, rows, columns, components = struct.unpack_from(">BHHB", stream, frame + 4)
     _check_size((rows, columns), components, precision, shape, dtype)
-    return precision, _find_marker(stream, {_START_OF_SCAN})
+    scan = _find_marker(stream, {_START_OF_SCAN})
+    if stream.rfind(_END_OF_IMAGE) < scan:
+        raise UnreadableError(_CUT_SHORT)
+    return precision, scan
 
 
 def _find_marker(stream: bytes, wanted: set[int]) -> int:

@@ -58,6 +58,14 @@ def attributes_of(dataset: Dataset) -> dict[str, Any]:
     return {element.keyword: _plain(element) for element in dataset}
 
 
+def dataset_of(attributes: Attributes) -> Dataset:
+    dataset = Dataset()
+    for keyword, value in attributes.items():
+        value = list(map(dataset_of, value)) if isinstance(value, list) else value
+        setattr(dataset, keyword, list(value) if isinstance(value, tuple) else value)
+    return dataset
+
+
 def decimal(value: float) -> str:
     """Fits the 16 characters of a decimal string."""
     return f"{value:.8g}"

@@ -6,7 +6,7 @@ from typing import BinaryIO, cast
 
 from pydicom import Dataset, FileMetaDataset
 from pydicom.dataelem import RawDataElement
-from pydicom.filereader import read_dataset, read_partial, read_preamble
+from pydicom.filereader import read_dataset, read_partial
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from node.dicom.values import text
@@ -16,6 +16,7 @@ MAX_DEPTH = 32  # real objects nest about ten sequences
 MAX_ELEMENTS = 100_000
 MAX_DEFLATED_HEADER_BYTES = 4 << 20
 _MAX_VALUE_BYTES = 1 << 20  # longer values are stepped over: nothing that we read is that long
+SIGNATURE_BYTES = 132
 UNDEFINED_LENGTH = 0xFFFFFFFF
 _PIXEL_DATA = 0x7FE00010
 _ITEM_TAGS = {True: b"\xfe\xff\x00\xe0", False: b"\xff\xfe\xe0\x00"}  # by whether little endian
@@ -48,6 +49,11 @@ class _Metered:
         if self.reads_left < 0:
             raise UnreadableError(_TOO_MANY)
         return self._read(min(count, self._size))
+
+
+def looks_like_dicom(start: bytes) -> bool:
+    """By the prefix after the preamble, or else by the first group: file meta or identification."""
+    return start[128:SIGNATURE_BYTES] == b"DICM" or start.startswith((b"\x02\x00", b"\x08\x00", b"\x00\x08"))
 
 
 def read_header(file: BinaryIO, max_value_bytes: int | None = _MAX_VALUE_BYTES) -> Dataset:
@@ -92,11 +98,10 @@ def locate_pixels(file: BinaryIO, max_value_bytes: int | None = _MAX_VALUE_BYTES
 
 
 def _read_meta(file: BinaryIO) -> Dataset:
-    if read_preamble(file, force=True) is None:
-        # Without the prefix, a dataset is known by its first group: file meta or identification.
-        if file.read(2) not in (b"\x02\x00", b"\x08\x00", b"\x00\x08"):
-            raise NotDicomError
-        file.seek(0)
+    start = file.read(SIGNATURE_BYTES)
+    if not looks_like_dicom(start):
+        raise NotDicomError
+    file.seek(SIGNATURE_BYTES if start[128:] == b"DICM" else 0)
     return read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag >> 16 != 2)
 
 
@@ -107,8 +112,12 @@ def _at_pixels(tag: int, vr: str | None, length: int) -> bool:
 def _check_whole(header: Dataset) -> None:
     """pydicom stops without a word where a file ends."""
     last = next(reversed(list(header.values())), None)
-    is_raw = isinstance(last, RawDataElement) and last.length != UNDEFINED_LENGTH
-    if last is None or (is_raw and last.value is not None and len(last.value) < last.length):
+    is_cut = (
+        isinstance(last, RawDataElement)
+        and last.value is not None
+        and len(last.value) < last.length < UNDEFINED_LENGTH
+    )
+    if last is None or is_cut:
         raise UnreadableError("The file ends in the middle of its header")
 
 

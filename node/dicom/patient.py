@@ -7,11 +7,11 @@ from pydicom import Dataset
 
 from node.dicom.values import raw, text
 
-_REQUIRED = (
+REQUIRED_ATTRIBUTES = (
     *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyInstanceUID"),
     *("StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName"),
 )
-PATIENT_AND_STUDY = (*_REQUIRED, "SpecificCharacterSet", "IssuerOfPatientID", "StudyDescription")
+PATIENT_AND_STUDY = (*REQUIRED_ATTRIBUTES, "SpecificCharacterSet", "IssuerOfPatientID", "StudyDescription")
 
 
 def patient_and_study(header: Dataset) -> dict[str, bytes]:
@@ -24,7 +24,7 @@ def patient_and_study(header: Dataset) -> dict[str, bytes]:
         "StudyTime": valid_time(text(header, "StudyTime")).encode(),
         "PatientSex": sex.encode() if sex in ("F", "M", "O") else b"",
     }
-    return {keyword: value for keyword, value in values.items() if value or keyword in _REQUIRED}
+    return {keyword: value for keyword, value in values.items() if value or keyword in REQUIRED_ATTRIBUTES}
 
 
 def valid_date(value: str) -> str:

@@ -10,7 +10,7 @@ MAMMOGRAPHY_CLASSES = {
     uid.DigitalMammographyXRayImageStorageForPresentation,
     uid.DigitalMammographyXRayImageStorageForProcessing,
 }
-OTHER_CLASSES = {
+OTHER_CLASSES: dict[str, str] = {
     uid.ComputedRadiographyImageStorage: "CR",
     uid.DigitalXRayImageStorageForPresentation: "DX",
     uid.DigitalXRayImageStorageForProcessing: "DX",
@@ -55,7 +55,7 @@ def why_not_a_mammogram(header: Dataset) -> str | None:
     if (number(header, "NumberOfFrames") or 1) > 1 or "TOMO_PROJ" in texts(header, "ImageType"):
         return "Tomosynthesis projections, or another image of several frames"
     if sop_class in OTHER_CLASSES and not _shows_a_breast(header):
-        return f"Not a mammogram: another kind of {OTHER_CLASSES[uid.UID(sop_class)]} image"
+        return f"Not a mammogram: another kind of {OTHER_CLASSES[sop_class]} image"
     return None
 
 

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from pydicom import Dataset
 
 from node import RESEARCH_USE, VERSION
-from node.dicom.encoding import IMPLEMENTATION_UID, attributes_of, decimal
-from node.dicom.patient import PATIENT_AND_STUDY
+from node.dicom.encoding import IMPLEMENTATION_UID, attributes_of, dataset_of, decimal
+from node.dicom.patient import REQUIRED_ATTRIBUTES
 from node.dicom.purpose import EQUIPMENT_NAME, sop_class_of
 from node.results import codes
 from node.results.document import image_comments
@@ -29,7 +28,8 @@ def segmentation(
     source: Source, findings: Findings, spacing_mm: tuple[float, float], *, strict: bool
 ) -> dict[str, Any]:
     present = (True, bool(findings.pectoral), bool(findings.calcifications))
-    attributes = _describe(source, present) | {
+    attributes = _describe(source, present)
+    attributes |= {
         "Rows": source.shape[0],
         "Columns": source.shape[1],
         "PixelData": _pack(_masks(findings, source.shape, spacing_mm)),
@@ -51,19 +51,12 @@ def _describe(source: Source, present: Sequence[bool]) -> dict[str, Any]:
     """Everything but the pixels. highdicom is shown one pixel of each segment, as it is slow with millions."""
     import highdicom  # takes half a second, which a run that writes no SEG is spared
 
-    stand_in = Dataset()  # without the patient, whose odd values highdicom would refuse or quote
-    stand_in.update(
-        dict.fromkeys(
-            set(PATIENT_AND_STUDY) - {"SpecificCharacterSet", "IssuerOfPatientID", "StudyDescription"}, ""
-        )
+    uids = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
+    stand_in = dataset_of(
+        dict.fromkeys(REQUIRED_ATTRIBUTES, "")  # highdicom would refuse or quote a patient's odd values
+        | {keyword: source.uid(keyword).decode("latin-1") for keyword in uids}
+        | {"SOPClassUID": sop_class_of(source.header), "Modality": "MG", "Rows": 1, "Columns": 1}
     )
-    stand_in.update(
-        {
-            key: source.uid(key).decode("latin-1")
-            for key in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
-        }
-    )
-    stand_in.update({"SOPClassUID": sop_class_of(source.header), "Modality": "MG", "Rows": 1, "Columns": 1})
     family = highdicom.sr.CodedConcept(*codes.dcm(123110, "Artificial Intelligence"))
     algorithm = highdicom.AlgorithmIdentificationSequence(
         algorithm_name(source.outcome), family, source.outcome.model_hash or VERSION

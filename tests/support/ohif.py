@@ -109,6 +109,7 @@ def run_ohif(folder):
             server.shutdown()
 
 
+_MIDDLE = {"x": 400, "y": 200, "width": 550, "height": 500}
 _WHERE_THE_IMAGE_IS = """() => {
     const viewport = cornerstone.getEnabledElements()[0].viewport;
     const {dimensions, imageData} = viewport.getImageData();
@@ -124,7 +125,7 @@ _IS_SHOWN = """uid => {
 _SEG_IS_TIED_TO = """([description, uid]) => {
     const sets = services.displaySetService;
     const seg = sets.activeDisplaySets.find(each => each.SeriesDescription === description);
-    return sets.getDisplaySetByUID(seg.referencedDisplaySetInstanceUID).SOPInstanceUID === uid;
+    return sets.getDisplaySetByUID(seg.referencedDisplaySetInstanceUID).instances[0].SOPInstanceUID === uid;
 }"""
 
 
@@ -147,6 +148,11 @@ class Viewer:
         self.page.get_by_role("button", name="Yes", exact=True).click()
         self.page.locator("[data-cy^=ModalityLoadBadge]").wait_for(state="detached")
 
+    def fail_to_load(self, description):
+        with self.page.expect_console_message(lambda message: "not present in stack" in message.text):
+            self.open(description)
+        self.page.get_by_role("button", name="No", exact=True).click()
+
     def show(self, number, sop_instance_uid):
         self.page.locator("[data-cy=study-browser-thumbnail]").nth(number).dblclick()
         self.page.wait_for_function(_IS_SHOWN, arg=sop_instance_uid)
@@ -155,13 +161,13 @@ class Viewer:
         return self.page.evaluate(_SEG_IS_TIED_TO, [description, sop_instance_uid])
 
     def outline_count(self):
-        return self.page.locator(".svg-layer polyline").count()
+        return self.page.locator(".svg-layer > :is(path, polyline)").count()
 
     def words_on_image(self):
         return " ".join(self.page.locator(".svg-layer text").all_text_contents())
 
     def picture(self):
-        """The screen where the image is, in RGB."""
-        self.page.wait_for_function(_IS_SHOWN, arg="")
-        png = self.page.screenshot(clip=self.page.evaluate(_WHERE_THE_IMAGE_IS))
+        """The screen where the image is, in RGB; or the middle of the pane, while it has no image."""
+        is_shown = self.page.evaluate(_IS_SHOWN, "")
+        png = self.page.screenshot(clip=self.page.evaluate(_WHERE_THE_IMAGE_IS) if is_shown else _MIDDLE)
         return cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)[..., ::-1].astype(np.int16)

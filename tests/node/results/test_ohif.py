@@ -75,7 +75,7 @@ def study(request, data, ohif):
 
 def look(viewer, name, is_ready):
     """The picture, once drawing has finished."""
-    (picture,) = wait_for(lambda: [picture] if is_ready(picture := viewer.picture()) else None)
+    (picture,) = wait_for(lambda: [picture] if is_ready(picture := viewer.picture()) else None, 180)
     if folder := os.environ.get("MAMMONODE_SCREENSHOTS"):
         viewer.page.screenshot(path=Path(folder, f"{name}.png"))
     return picture
@@ -154,8 +154,7 @@ def test_masks_are_drawn_on_their_own_image_or_not_at_all(study):
         if not viewer.ties_seg_to(description, image.dataset.SOPInstanceUID):
             # OHIF ties a SEG to the series' first image if the SEG's header reaches it before the series does.
             assert shared
-            viewer.open(description)
-            viewer.page.wait_for_timeout(4000)
+            viewer.fail_to_load(description)
             picture = look(viewer, f"{shared}-unloaded", lambda picture: True)
         else:
             viewer.load(description)
