@@ -36,7 +36,9 @@ def job_rows(
     if last:
         newest = query.order_by(jobs.c.image_id.desc()).limit(last).subquery()
         query = select(newest)
-    rows = connection.execute(query.order_by("image_id").execution_options(yield_per=1000))
+    rows = connection.execute(
+        query.order_by(query.selected_columns.image_id).execution_options(yield_per=1000)
+    )
     return (row._asdict() for row in rows)
 
 

@@ -57,6 +57,11 @@ def inbreast_study(data, folder):
     return files
 
 
+def vertices(outline):
+    """A report may start an outline at another vertex, and closes it."""
+    return None if outline is None else {(round(float(x), 2), round(float(y), 2)) for x, y in outline}
+
+
 def assert_shows(results, source, line):
     """The masks and coordinates in the results are those of `analyze --json`."""
     image, shape = source.SOPInstanceUID, (source.Rows, source.Columns)
@@ -64,11 +69,11 @@ def assert_shows(results, source, line):
     reports = [result for result in results if result.Modality == "SR"]
     assert len(reports) == 2
     for shapes in (shapes_in(report)[image] for report in reports):
-        assert np.allclose(shapes.breast[:-1], line["breast"], atol=0.06)
-        assert (shapes.pectoral is None) == (line["pectoral"] is None)
+        assert vertices(shapes.breast) == vertices(line["breast"])
+        assert vertices(shapes.pectoral) == vertices(line["pectoral"])
         for (outline, specks), mark in zip(shapes.clusters, marks, strict=True):
-            assert np.allclose(outline[:-1], mark["outline"], atol=0.06)
-            assert np.allclose(specks, [(each["x"], each["y"]) for each in mark["calcifications"]], atol=0.06)
+            assert vertices(outline) == vertices(mark["outline"])
+            assert np.allclose(specks, [(each["x"], each["y"]) for each in mark["calcifications"]], atol=0.01)
     (seg,) = [
         each for each in results if each.Modality == "SEG" and image in str(each.ReferencedSeriesSequence[0])
     ]
