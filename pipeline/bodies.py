@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from models.loader import Model
-from pipeline.field import PITCH_MM, Field
+from pipeline.field import BLOCK_PX, PITCH_MM, Field
 from pipeline.names import OperatingPoint
 from pipeline.records import Calcification, Cluster
 from pipeline.size_rules import SizeLimits
@@ -39,6 +39,12 @@ class Bodies:
     @property
     def speck_sized(self) -> np.ndarray:
         return LIMITS.admit(self.major_px, self.area_px) & (self.area_px >= LIMITS.a_min_px)
+
+    def within(self, field: Field, blocks: np.ndarray) -> Self:
+        """Those in a mask of the field's blocks. Past the image's edge, a field holds mirror images."""
+        x, y = (self.points // BLOCK_PX).astype(int).T
+        in_image = (self.points + field.origin <= np.subtract(field.grid.shape[::-1], 0.5)).all(axis=1)
+        return self[blocks[y, x] & in_image]
 
     def calcifications(self, field: Field, scores: np.ndarray) -> tuple[Calcification, ...]:
         sizes_mm = np.maximum([self.major_px, self.minor_px], 1).T * PITCH_MM

@@ -3,10 +3,12 @@
 A CNN keeps the tiles that hold calcifications, and a top-hat, a wavelet and size rules locate them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from scipy.special import expit
 
@@ -37,19 +39,15 @@ def analyze(
     kept = centers[odds >= net.parameters["least_tile_odds"]]
     if show_stage:
         show_stage("tiles-kept", _picture_of(field, kept))
-    bodies = find_specks(field, kept, show_stage)
-    bodies = bodies[searched[tuple((bodies.points[:, ::-1] // BLOCK_PX).astype(int).T)]]
+    bodies = find_specks(field, kept, show_stage).within(field, searched)
     own_odds = odds[KDTree(centers).query(bodies.points)[1]]
-    brightness = expit((bodies.peak - 1.5 * I_MIN) / 60)
-    calcifications = bodies.calcifications(field, brightness * expit(own_odds / 2))
-    groups = sorted(group_points(bodies.points * PITCH_MM), key=lambda group: -own_odds[group].max())
-    clusters = []
-    for place, group in enumerate(groups):
-        found = own_odds[group].max()
-        if place < MOST_RESCORED:
-            found = odds_around(field, _densest_spot(bodies[group], brightness[group]), net)
-        members = [calcifications[row] for row in group]
-        clusters.append(make_cluster(members, expit(found / 2), mammogram.spacing_mm, mammogram.pixels.shape))
+    calcifications = bodies.calcifications(field, _brightness(bodies) * _score(own_odds))
+    clusters = [
+        make_cluster(
+            [calcifications[row] for row in group], score, mammogram.spacing_mm, mammogram.pixels.shape
+        )
+        for group, score in _scored_groups(field, bodies, own_odds, net)
+    ]
     return Findings(
         breast=anatomy.breast,
         pectoral=anatomy.pectoral,
@@ -59,7 +57,7 @@ def analyze(
 
 
 def _is_oblique(mammogram: Mammogram, anatomy_model: Model) -> bool:
-    """The paper knows its images to be oblique mammograms. The shared anatomy refuses what is no breast."""
+    """The paper takes the view as known. The shared anatomy supplies it, and refuses what is no breast."""
     shows_muscle = find_anatomy(mammogram, anatomy_model).pectoral is not None
     return mammogram.view in ("MLO", "LMO") if mammogram.view else shows_muscle
 
@@ -73,10 +71,31 @@ def _searched(field: Field, anatomy: Anatomy) -> np.ndarray:
     return cv2.dilate(searched.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
 
 
-def _densest_spot(bodies: Bodies, weights: np.ndarray) -> np.ndarray:
-    points_mm = bodies.points * PITCH_MM
+def _scored_groups(
+    field: Field, bodies: Bodies, own_odds: np.ndarray, net: Model
+) -> Iterator[tuple[np.ndarray, float]]:
+    """The rows of each cluster, and what the CNN says of a tile centred on it."""
+    groups = sorted(group_points(bodies.points * PITCH_MM), key=lambda group: -own_odds[group].max())
+    for group in groups[:MOST_RESCORED]:
+        yield group, _score(odds_around(field, _densest_spot(bodies[group]), net))
+    for group in groups[MOST_RESCORED:]:
+        yield group, _score(own_odds[group].max())
+
+
+def _densest_spot(bodies: Bodies) -> np.ndarray:
+    points_mm, weights = bodies.points * PITCH_MM, _brightness(bodies)
     best = points_mm[local_evidence(points_mm, weights).argmax()]
     return np.average(bodies.points, 0, weights * (np.linalg.norm(points_mm - best, axis=1) < REACH_MM))
+
+
+def _brightness(bodies: Bodies) -> np.ndarray:
+    """0 to 1, and a half where the peak is half as bright again as I_min."""
+    return expit((bodies.peak - 1.5 * I_MIN) / 60)
+
+
+def _score(log_odds: ArrayLike) -> Any:
+    """Flatter than the softmax, which would round every clear cluster to 1."""
+    return expit(np.divide(log_odds, 2))
 
 
 def _picture_of(field: Field, kept: np.ndarray) -> np.ndarray:

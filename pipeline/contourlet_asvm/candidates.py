@@ -11,6 +11,7 @@ from pipeline.field import Field
 from pipeline.records import ShowStage
 
 CONTRAST_RANGE = (0.0, 4.0)  # in units of the local noise; one coarse body must not take a class for itself
+LEAST_CONTRAST = 3.0  # K-means has a brightest class even where nothing is bright
 MAX_CANDIDATES = 2500  # the brightest; it bounds the time
 
 
@@ -29,8 +30,8 @@ def find_candidates(
     contrast = cv2.GaussianBlur(detail, (5, 5), 0.75) / cv2.resize(field.noise, size)
     grey = contrast.clip(*CONTRAST_RANGE) if reading.classes_of == "detail" else low_pass + detail
     borders = kmeans_borders(grey[breast], reading.classes)
-    bodies, labels = measure_bodies(breast & (grey > borders[-1]), contrast)
-    bodies = bodies[bodies.speck_sized]
+    bodies, labels = measure_bodies(breast & (grey > borders[-1]), field.band)
+    bodies = bodies[bodies.speck_sized & (bodies.peak >= LEAST_CONTRAST)].within(field, field.breast)
     bodies = bodies[np.argsort(-bodies.peak, kind="stable")[:MAX_CANDIDATES]]
     if show_stage:
         show_stage("contourlet-enhanced", low_pass + detail)

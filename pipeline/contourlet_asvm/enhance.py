@@ -1,4 +1,4 @@
-"""Removes noise and lines in the contourlet domain, and keeps the specks."""
+"""Removes noise in the contourlet domain, and keeps the specks."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -37,7 +37,7 @@ def enhance(pixels: np.ndarray, reading: Reading = SHIPPED) -> tuple[np.ndarray,
 
 def _clean(level: np.ndarray, reading: Reading) -> None:
     for band in sub_bands(level):
-        # A line fills its own sub-band's median, and so passes for noise there. A speck is too small to.
+        # A speck is too small to raise the median of the magnitudes, which thus measures the noise.
         typical = cv2.medianBlur(np.abs(band), 5)
         if reading.median_of == "values":
             band[:] = cv2.medianBlur(np.ascontiguousarray(band), 3)

@@ -23,7 +23,7 @@ def tuned_settings(samples: Samples, run: TrainingRun) -> svm.Settings:
 
 def fit_adaptive(samples: Samples, settings: svm.Settings, run: TrainingRun) -> svm.Svm:
     rows = _shuffled(samples, run)
-    return svm.fit_incrementally(samples.features[rows], samples.is_speck[rows], settings)
+    return svm.fit_incrementally(samples.features[rows], samples.is_speck[rows], settings, run.rng("rounds"))
 
 
 def fit_rivals(samples: Samples, tuned: svm.Settings, run: TrainingRun) -> dict[str, Decide]:

@@ -74,15 +74,17 @@ def optimise(features: np.ndarray, is_speck: np.ndarray, *, trials: int, seed: i
     return Settings(**study.best_params)
 
 
-def fit_incrementally(features: np.ndarray, is_speck: np.ndarray, settings: Settings) -> Svm:
+def fit_incrementally(
+    features: np.ndarray, is_speck: np.ndarray, settings: Settings, rng: np.random.Generator
+) -> Svm:
     """Takes the samples a batch at a time. Of old and new, those near the hyperplane go to the next round."""
     old, *batches = np.array_split(np.arange(len(features)), -(-len(features) // ROUND_SAMPLES))
     svm = fit_once(features[old], is_speck[old], settings)
     for new in batches:
         rows = np.concatenate([old, new])
         margins = svm.decision_function(features[rows]) * np.where(is_speck[rows], 1, -1)
-        near = np.argsort(np.abs(margins), kind="stable")
-        near = rows[near[margins[near] < BOUNDARY][:ROUND_SAMPLES]]
+        # Of too many, a random share goes on: the nearest alone would leave out those that hold the margin.
+        near = rng.permutation(rows[margins < BOUNDARY])[:ROUND_SAMPLES]
         weights = np.where(np.isin(near, old), likeness(features[old], features[new], settings), 1.0)
         svm, old = fit_once(features[near], is_speck[near], settings, weights), near
     return svm
