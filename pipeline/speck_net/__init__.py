@@ -1,15 +1,21 @@
-"""The default method: one net finds single calcifications, and a second judges each group of them."""
+"""The default method: one net finds single calcifications, and a second judges where they gather."""
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from models.loader import Model
 from pipeline.anatomy import find_anatomy
-from pipeline.clustering import find_clusters
+from pipeline.clustering import make_cluster
 from pipeline.field import Field, make_field
 from pipeline.records import Calcification, Findings, Mammogram, ShowStage
+from pipeline.speck_net.lesions import find_lesions
 from pipeline.speck_net.specks import Specks, find_specks
 
-MODELS = ("anatomy", "speck-net")
+SPECK_NET, CLUSTER_NET = "speck-net", "speck-net-clusters"
+MODELS = ("anatomy", SPECK_NET, CLUSTER_NET)
+LONE_SCORE = 0.9  # a speck outside any cluster is listed only if it is this sure
+MAX_UNMARKED = 10  # clusters listed beyond those that some operating point marks
 
 
 def analyze(
@@ -17,15 +23,27 @@ def analyze(
 ) -> Findings:
     anatomy = find_anatomy(mammogram, models["anatomy"])
     field = make_field(mammogram, anatomy)
-    specks = find_specks(field, lambda patches: models["speck-net"].run(patches)[0])
-    specks = specks[specks.score >= 0.5]
-    fine = _calcifications(specks[specks.fine], field)
-    clusters = find_clusters(fine, mammogram.spacing_mm, mammogram.pixels.shape)
+    specks = find_specks(field, models[SPECK_NET])
+    lesions = find_lesions(field, specks, models[CLUSTER_NET])
+    least = min(models[SPECK_NET].parameters.get("operating_points", {}).values(), default=0)
+    lesions = lesions[: sum(lesion.score >= least for lesion in lesions) + MAX_UNMARKED]
+    if show_stage:
+        show_stage("working grid", field.pixels)
+        show_stage("contrast over noise", field.band.clip(0, 10))
+
+    found = _calcifications(specks, field)
+    listed = np.unique(
+        np.concatenate([np.flatnonzero(specks.score >= LONE_SCORE), *(one.rows for one in lesions)])
+    )
+    spacing_mm, shape = mammogram.spacing_mm, mammogram.pixels.shape
     return Findings(
         breast=anatomy.breast,
         pectoral=anatomy.pectoral,
-        calcifications=_calcifications(specks, field),
-        clusters=clusters[:20],
+        calcifications=tuple(found[row] for row in listed),
+        clusters=tuple(
+            make_cluster([found[row] for row in lesion.rows], lesion.score, spacing_mm, shape)
+            for lesion in lesions
+        ),
     )
 
 

@@ -1,6 +1,5 @@
 """Finds single calcifications: every bright peak is a candidate, and a net judges and measures it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -9,11 +8,10 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import expit
 
+from models.loader import Model
 from pipeline.field import BLOCK_PX, PITCH_MM, Field, cut_patches
 from pipeline.records import NotAnalyzableError
 from pipeline.size_rules import SizeLimits
-
-Net = Callable[..., np.ndarray]
 
 MIN_CONTRAST = 3.0  # in units of the local noise
 MIN_SCORE = 0.1
@@ -44,10 +42,10 @@ class Specks:
         return SizeLimits.for_spacing(PITCH_MM).admit(self.width_mm / PITCH_MM, area_px)
 
 
-def find_specks(field: Field, net: Net) -> Specks:
+def find_specks(field: Field, net: Model) -> Specks:
     peaks = find_peaks(field)
     _refuse_over(MAX_PEAKS, len(peaks), "bright points")
-    batches = [net(speck_patches(field, peaks[i : i + BATCH])) for i in range(0, len(peaks), BATCH)]
+    batches = [net.run(speck_patches(field, peaks[i : i + BATCH]))[0] for i in range(0, len(peaks), BATCH)]
     logit, dx, dy, log_length, log_width, cos, sin = np.concatenate([np.empty((0, 7)), *batches]).T
     specks = Specks(
         points=peaks + np.column_stack([dx, dy]),

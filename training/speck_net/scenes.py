@@ -1,27 +1,28 @@
-"""A training scene: a real breast as another scanner would show it, with lesions and look-alikes planted."""
+"""A training scene: a real breast as another scanner would show it, with things planted in it."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from models.loader import Model
 from node.evaluate.labels import LabelledImage
-from pipeline.anatomy import Anatomy, find_anatomy
-from pipeline.field import Field, make_field
-from pipeline.grid import ORIENTATIONS, Grid
-from pipeline.outlines import as_outline
-from pipeline.records import Calcification, Mammogram, Point
-from training.simulate.lookalikes import LOOKALIKES
+from pipeline.anatomy import Anatomy
+from pipeline.field import Field, cut_patches, make_field
+from pipeline.grid import AS_STORED, Grid
+from pipeline.outlines import as_outline, fill_outline, outline_of
+from pipeline.records import Mammogram, NotAnalyzableError, Point
 from training.simulate.scanner import Scanner
-from training.simulate.specks import add_cluster, add_speck, log_uniform, noise_near, paste, random_speck
+from training.simulate.specks import log_uniform, noise_near
+from training.speck_net.planting import Canvas, Graft, plant, strew
 
-LOOKALIKE_SHARES = (0.35, 0.2, 0.1, 0.15, 0.08, 0.08, 0.04)
+GRAFT_PX = 161
+SKIN_MM = 4  # lesions grow in the gland; what gathers in the skin is benign
 
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    """A labelled image, cut to its breast, on square pixels. Outlines are in those pixels."""
+    """A labelled image, cut to its breast, on square pixels, turned as its anatomy says."""
 
     label: LabelledImage
     pixels: np.ndarray
@@ -33,30 +34,32 @@ class Source:
 
 @dataclass(frozen=True, kw_only=True)
 class Scene:
-    """Places are on the scanner's grid; `field.from_stored` brings them to the field."""
+    """Places are on the canvas; `field.from_stored` brings them to the field."""
 
     field: Field
-    spacing_mm: float
+    canvas: Canvas
     real_clusters: list[np.ndarray]
-    clusters: list[list[Calcification]]
-    singles: list[Calcification]
-    planted: np.ndarray  # boolean: where anything at all was added
 
 
-@dataclass(kw_only=True)
-class _Canvas:
-    tissue: np.ndarray
-    layer: np.ndarray
-    spacing_mm: float
-    clusters: list[list[Calcification]] = field(default_factory=list)
-    singles: list[Calcification] = field(default_factory=list)
+def rough_anatomy(mammogram: Mammogram) -> Anatomy:
+    """The largest bright area. With film borders and markers left in, it gives the speck net more to reject."""
+    grid = Grid.over(mammogram, 1.0)
+    small = grid.resample(mammogram.pixels)
+    low, high = np.percentile(small, (1, 99))
+    bright = cv2.morphologyEx(
+        (small > low + 0.08 * (high - low)).view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7))
+    )
+    if (outline := outline_of(bright)) is None:
+        raise NotAnalyzableError("The image is blank")
+    return Anatomy(breast=as_outline(grid.to_stored(outline)), pectoral=None, orientation=AS_STORED)
 
 
-def load_source(label: LabelledImage, anatomy_model: Model) -> Source:
+def load_source(label: LabelledImage, find: Callable[[Mammogram], Anatomy]) -> Source:
     mammogram = label.load()
     spacing_mm = max(*mammogram.spacing_mm, 0.07)  # anything finer only costs time
-    grid = Grid.over(mammogram, spacing_mm)
-    breast = grid.from_stored(find_anatomy(mammogram, anatomy_model).breast)
+    anatomy = find(mammogram)
+    grid = Grid.over(mammogram, spacing_mm, anatomy.orientation)
+    breast = grid.from_stored(anatomy.breast)
     corner = np.maximum(breast.min(axis=0) - 3 / spacing_mm, 0).astype(int)
     right, bottom = (breast.max(axis=0) + 3 / spacing_mm).astype(int)
     pixels = grid.resample(mammogram.pixels)[corner[1] : bottom, corner[0] : right]
@@ -72,87 +75,76 @@ def load_source(label: LabelledImage, anatomy_model: Model) -> Source:
     )
 
 
-def make_scene(source: Source, apart_mm: float | None, rng: np.random.Generator) -> Scene:
+def make_scene(
+    source: Source,
+    rng: np.random.Generator,
+    *,
+    apart_mm: float | None,
+    lesion_share: float,
+    grafts: Sequence[Graft] = (),
+) -> Scene:
     """Plants something about every `apart_mm`, or nothing if that is None."""
-    scanner = Scanner.random(source.spacing_mm, rng)
-    tissue = scanner.scan(source.pixels, source.spacing_mm, source.noise, rng)
+    # Misstating the pixel size gives breasts, vessels and grain of other sizes.
+    source_mm = source.spacing_mm * (log_uniform(rng, 0.8, 1.2) if rng.random() < 0.5 else 1)
+    scanner = Scanner.random(source_mm, rng)
+    tissue = scanner.scan(source.pixels, source_mm, source.noise, rng)
     scale = np.divide(tissue.shape, source.pixels.shape)[::-1]
     breast = (source.breast + 0.5) * scale - 0.5
-    canvas = _Canvas(tissue=tissue, layer=np.zeros_like(tissue), spacing_mm=scanner.spacing_mm)
-    for site in _sites(breast, apart_mm / scanner.spacing_mm, rng) if apart_mm else []:
-        _plant(canvas, site, rng)
-    # Many vendors' processing leaves a dark halo around whatever is bright.
-    halo = (
-        replace(scanner, sharpening=rng.uniform(0, 0.8), sharpening_mm=0.4) if rng.random() < 0.4 else scanner
-    )
-    layer = halo.sharpen(canvas.layer) / (1 + 0.7 * halo.sharpening) if apart_mm else canvas.layer
-    mammogram = Mammogram(pixels=tissue + layer, spacing_mm=(scanner.spacing_mm, scanner.spacing_mm))
-    orientation = ORIENTATIONS[rng.integers(len(ORIENTATIONS))]
-    return Scene(
-        field=make_field(
-            mammogram, Anatomy(breast=as_outline(breast), pectoral=None, orientation=orientation)
-        ),
+    canvas = Canvas(
+        tissue=tissue,
+        layer=np.zeros_like(tissue),
         spacing_mm=scanner.spacing_mm,
+        resolution_mm=float(np.hypot(max(source_mm, scanner.spacing_mm), scanner.blur_mm)),
+    )
+    if apart_mm:
+        if rng.random() < 0.2:
+            strew(canvas, tuple((breast.min(axis=0) + breast.max(axis=0)) * (0.4, 0.5)), rng)
+        for site in _sites(breast, apart_mm / scanner.spacing_mm, SKIN_MM / scanner.spacing_mm, rng):
+            plant(canvas, site, grafts, lesion_share, rng)
+        if rng.random() < 0.4:  # many vendors' processing leaves a dark halo around whatever is bright
+            scanner = replace(scanner, sharpening=rng.uniform(0, 0.8), sharpening_mm=0.4)
+        tissue = tissue + scanner.sharpen(canvas.layer) / (1 + 0.7 * scanner.sharpening)
+    return Scene(
+        field=_field(tissue, scanner.spacing_mm, breast),
+        canvas=canvas,
         real_clusters=[(cluster + 0.5) * scale - 0.5 for cluster in source.clusters],
-        clusters=canvas.clusters,
-        singles=canvas.singles,
-        planted=canvas.layer > 0.02 * canvas.layer.max(initial=0) / 10,
     )
 
 
-def _sites(breast: np.ndarray, apart_px: float, rng: np.random.Generator) -> list[Point]:
+def cut_grafts(source: Source) -> list[Graft]:
+    """One from the middle of each labelled cluster that shows at least three peaks."""
+    field = _field(source.pixels, source.spacing_mm, source.breast)
+    noise = cv2.resize(field.noise, field.pixels.shape[::-1])
+    tissue = cv2.morphologyEx(cv2.blur(field.pixels, (5, 5)), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
+    grafts = []
+    for outline in map(field.from_stored, source.clusters):
+        cores = ((field.band > 3.5) & fill_outline(outline, field.band.shape)).view(np.uint8)
+        weight = np.minimum(
+            3 * cv2.GaussianBlur(cv2.dilate(cores, np.ones((2, 2))).astype("f4"), (0, 0), 1), 1
+        )
+        middle = outline.mean(axis=0, keepdims=True).round().astype(int)
+        stamp = cut_patches(weight * np.maximum(field.pixels - tissue, 0) / noise, middle, GRAFT_PX)[0]
+        places = cv2.connectedComponentsWithStats(cut_patches(cores, middle, GRAFT_PX)[0])[3][1:]
+        if len(places) >= 3:
+            grafts.append(Graft(stamp=stamp, offsets=places - GRAFT_PX // 2, resolution_mm=source.spacing_mm))
+    return grafts
+
+
+def _field(pixels: np.ndarray, spacing_mm: float, breast: np.ndarray) -> Field:
+    anatomy = Anatomy(breast=as_outline(breast), pectoral=None, orientation=AS_STORED)
+    return make_field(Mammogram(pixels=pixels, spacing_mm=(spacing_mm, spacing_mm)), anatomy)
+
+
+def _sites(breast: np.ndarray, apart_px: float, skin_px: float, rng: np.random.Generator) -> list[Point]:
     starts, ends = breast.min(axis=0) + rng.random(2) * apart_px, breast.max(axis=0)
     lattice = np.stack(np.meshgrid(*map(np.arange, starts, ends, (apart_px, apart_px))), -1).reshape(-1, 2)
-    outline = breast.astype(np.float32)
-    return [(x, y) for x, y in lattice.tolist() if cv2.pointPolygonTest(outline, (x, y), False) > 0]
+    outline, wall = breast.astype(np.float32), float(breast[:, 0].min())
 
+    def depth(x: float, y: float) -> float:
+        return cv2.pointPolygonTest(outline, (x, y), True)
 
-def _plant(canvas: _Canvas, site: Point, rng: np.random.Generator) -> None:
-    noise = noise_near(canvas.tissue, canvas.spacing_mm, site)
-    if not noise:  # clipped or blank
-        return
-    kind = rng.random()
-    if kind < 0.6:
-        canvas.clusters.append(_plant_cluster(canvas, site, noise, rng))
-    elif kind < 0.8:
-        canvas.singles += _plant_singles(canvas, site, noise, rng)
-    else:
-        lookalike = LOOKALIKES[rng.choice(len(LOOKALIKES), p=LOOKALIKE_SHARES)]
-        paste(canvas.layer, noise * lookalike(canvas.spacing_mm, rng), round(site[0]), round(site[1]))
-
-
-def _plant_cluster(
-    canvas: _Canvas, site: Point, noise: float, rng: np.random.Generator
-) -> list[Calcification]:
-    """Real clusters hold a few clear specks among many faint ones, and some are a dense powder."""
-    powder = rng.random() < 0.15
-    return add_cluster(
-        canvas.layer,
-        canvas.spacing_mm,
-        site,
-        rng,
-        count=round(log_uniform(rng, 25, 90) if powder else log_uniform(rng, 5, 30)),
-        peak=noise * (log_uniform(rng, 4, 9) if powder else log_uniform(rng, 5, 18)),
-        spread=rng.uniform(0.4, 0.8) if powder else rng.uniform(0.7, 1.2),
-        variety=rng.uniform(0.2, 0.45),
-    )
-
-
-def _plant_singles(
-    canvas: _Canvas, site: Point, noise: float, rng: np.random.Generator
-) -> list[Calcification]:
-    """Benign bodies: one or two of any size, or a group of coarse ones."""
-    coarse = rng.random() < 0.5
-    singles = []
-    for _ in range(rng.integers(1, 7) if coarse else rng.integers(1, 3)):
-        x, y = (site + rng.normal(0, 3, 2) / canvas.spacing_mm).tolist()
-        body = random_speck((x, y), log_uniform(rng, 0.2, 0.7), 0.1, rng)
-        if coarse:
-            width_mm = log_uniform(rng, 1.05, 2.2)
-            body = replace(body, width_mm=width_mm, length_mm=width_mm * rng.uniform(1, 1.4))
-            if rng.random() < 0.25:  # the large rods of secretory disease
-                body = replace(body, width_mm=rng.uniform(0.5, 1), length_mm=rng.uniform(2.5, 5))
-        peak = noise * log_uniform(rng, 16, 55) * body.width_mm**0.7
-        add_speck(canvas.layer, canvas.spacing_mm, body, peak, rng.uniform(0.04, 0.12), rng)
-        singles.append(body)
-    return singles
+    return [
+        (x, y)
+        for x, y in lattice.tolist()
+        if depth(x, y) > 0 and depth(max(x, wall + 3 * skin_px), y) > skin_px
+    ]

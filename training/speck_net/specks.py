@@ -13,12 +13,11 @@ from pipeline.field import PITCH_MM
 from pipeline.grid import ORIENTATIONS, Orientation
 from pipeline.speck_net.specks import PATCH_PX, find_peaks, speck_patches
 from training.run import TrainingRun, export_onnx
-from training.speck_net.fitting import Optimiser, in_bfloat16
+from training.speck_net.fitting import Optimiser, convolution, in_bfloat16, mined_batches
 from training.speck_net.scenes import Scene, Source, make_scene
 
-SCENES = 400
-STEPS = 3000
-ROUNDS = 3  # the hard examples are sought anew before each round but the first
+SCENES = 1640
+STEPS = 18_000
 BATCH = 256
 SURELY_TISSUE = 5.0  # in a breast with calcifications, a peak of more contrast may be one of them
 
@@ -27,27 +26,27 @@ def train_speck_net(sources: Sequence[Source], run: TrainingRun) -> bytes:
     patches, targets, weights = run.stage("speck-patches", lambda: _harvest(sources, run))
     run.seed_torch("speck-net")
     net = _build()
-    steps = run.scaled(STEPS, ROUNDS) // ROUNDS
-    optimiser = Optimiser(net, steps * ROUNDS, peak_rate=4e-3)
-    odds = weights
-    for turn in range(ROUNDS):
-        if turn:
-            odds = run.stage(f"speck-odds-{turn}", lambda: weights * (_errors(net, patches, targets) + 0.05))
-        ladder = np.cumsum(odds, dtype=np.float64)
-        for _, rng in run.steps(f"speck-round-{turn}", steps, *optimiser.parts):
-            rows = np.searchsorted(ladder, rng.random(BATCH) * ladder[-1])
-            orientation = ORIENTATIONS[rng.integers(len(ORIENTATIONS))]
-            outputs = in_bfloat16(net.train(), _as_input(orientation.apply(patches[rows])))
-            optimiser.step(_loss(outputs, _turned(targets[rows], orientation), weights[rows] / odds[rows]))
+    optimiser = Optimiser(net, run.scaled(STEPS), peak_rate=4e-3)
+
+    def errors(rows: slice) -> Any:
+        labels = torch.from_numpy(targets[rows, 0])
+        scores = in_bfloat16(net, patches[rows] / np.float32(127))[:, 0].sigmoid()
+        return (scores - labels).abs() + 0.2 * labels  # every speck stays worth drawing, to learn its size
+
+    for rows, shares, rng in mined_batches("speck-net", optimiser, weights, errors, BATCH, run):
+        orientation = ORIENTATIONS[rng.integers(len(ORIENTATIONS))]
+        outputs = in_bfloat16(net, orientation.apply(patches[rows]) / np.float32(127))
+        optimiser.step(_losses(outputs, torch.from_numpy(_turned(targets[rows], orientation))) @ shares)
     return export_onnx(net, {"patches": torch.zeros(2, 1, PATCH_PX, PATCH_PX)}, free_axes=(0,))
 
 
 def _build() -> Any:
-    def layer(inputs: int, outputs: int, size: int, stride: int) -> list[Any]:
-        return [nn.Conv2d(inputs, outputs, size, stride, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()]
-
-    trunk = [*layer(1, 32, 5, 2), *layer(32, 32, 3, 2), *layer(32, 48, 3, 1), nn.Flatten()]
-    return nn.Sequential(*trunk, nn.Linear(48 * 9, 96), nn.ReLU(), nn.Linear(96, 7))
+    trunk = [
+        convolution(1, 32, 5, 2),
+        convolution(32, 32, 3, 2),
+        *(convolution(inputs, 48, 3, 1) for inputs in (32, 48)),
+    ]
+    return nn.Sequential(*trunk, nn.Flatten(), nn.Linear(48 * 9, 96), nn.ReLU(), nn.Linear(96, 7))
 
 
 def _harvest(sources: Sequence[Source], run: TrainingRun) -> list[np.ndarray]:
@@ -55,12 +54,12 @@ def _harvest(sources: Sequence[Source], run: TrainingRun) -> list[np.ndarray]:
     parts = []
     for index in run.track(range(run.scaled(SCENES, 2)), "speck scenes"):
         rng, source = run.rng("speck-scene", index), sources[index % len(sources)]
-        scene = make_scene(source, 16, rng)
+        scene = make_scene(source, rng, apart_mm=16, lesion_share=0.6)
         peaks = find_peaks(scene.field)
         targets = _targets(scene, peaks)
         contrast = scene.field.band[peaks[:, 1], peaks[:, 0]]
         x, y = scene.field.to_stored(peaks).round().astype(int).T
-        known = source.label.is_clear | scene.planted[y, x] | (contrast < SURELY_TISSUE)
+        known = source.label.is_clear | (scene.canvas.layer[y, x] > 0) | (contrast < SURELY_TISSUE)
         share = np.where(targets[:, 0] > 0, 1, np.exp(np.minimum(1.3 * (contrast - 4.6), 0)) * known)
         kept = rng.random(len(peaks)) < share
         patches = (127 * speck_patches(scene.field, peaks[kept])).round().astype(np.int8)
@@ -70,7 +69,7 @@ def _harvest(sources: Sequence[Source], run: TrainingRun) -> list[np.ndarray]:
 
 def _targets(scene: Scene, peaks: np.ndarray) -> np.ndarray:
     """Per peak, what `find_specks` reads from the net, with a label of 0 or 1 in the place of the logit."""
-    bodies = [*scene.singles, *(speck for cluster in scene.clusters for speck in cluster)]
+    bodies = scene.canvas.bodies
     if not bodies:
         return np.zeros((len(peaks), 7), np.float32)
     x, y, length, width, angle = np.array(
@@ -102,21 +101,7 @@ def _turned(targets: np.ndarray, orientation: Orientation) -> np.ndarray:
     return turned
 
 
-def _as_input(patches: np.ndarray) -> Any:
-    return torch.from_numpy(np.ascontiguousarray(patches, np.float32) / 127)
-
-
-def _loss(outputs: Any, targets: np.ndarray, weights: np.ndarray) -> Any:
-    wanted, weight = torch.from_numpy(targets), torch.from_numpy(weights / weights.sum()).float()
-    judged = functional.binary_cross_entropy_with_logits(outputs[:, 0], wanted[:, 0], reduction="none")
-    misfit = functional.smooth_l1_loss(outputs[:, 1:], wanted[:, 1:], reduction="none", beta=0.2)
-    measured = (misfit * torch.tensor([0.15, 0.15, 0.4, 0.6, 0.2, 0.2])).sum(dim=1) * wanted[:, 0]
-    return (weight * (judged + measured)).sum()
-
-
-@torch.no_grad()
-def _errors(net: Any, patches: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    net.eval()
-    logits = [in_bfloat16(net, _as_input(patches[i : i + 512]))[:, 0] for i in range(0, len(patches), 512)]
-    # Every speck stays worth drawing, for its size is learned from it.
-    return np.abs(torch.cat(logits).sigmoid().numpy() - targets[:, 0]) + 0.2 * targets[:, 0]
+def _losses(outputs: Any, targets: Any) -> Any:
+    judged = functional.binary_cross_entropy_with_logits(outputs[:, 0], targets[:, 0], reduction="none")
+    misfit = functional.smooth_l1_loss(outputs[:, 1:], targets[:, 1:], reduction="none", beta=0.2)
+    return judged + targets[:, 0] * (misfit @ torch.tensor([0.15, 0.15, 0.4, 0.6, 0.2, 0.2]))
