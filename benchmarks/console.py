@@ -6,6 +6,7 @@ It fills the database on its first run, and keeps it for the next.
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from statistics import median
 from typing import Annotated
 
 import httpx
+import psutil
 import typer
 
 from benchmarks.figures import heading, row, spread
@@ -34,6 +36,9 @@ class Bench:
         self.http: httpx.Client = client_for(node.settings)
         self.http.get(demo_link(node.settings, node.database))
         self.server = server_of(node)
+        self.postgres = None
+        if node.settings.database:
+            self.postgres = psutil.Process(node.rows("SELECT pg_backend_pid()")[0][0]).parent()
         (self.study,) = full_size_studies(1)
 
     def pages(self) -> None:
@@ -61,46 +66,37 @@ class Bench:
             *("/audit", f"/audit?before={self.images}", f"/audit?q={accession_number(middle)}"),
             *("/audit?action=job.failed", "/audit?actor=user:demo", "/audit?actor=node&action=job.skipped"),
             *(f"/audit?since={month}&until={month}", f"/audit/reconcile?since={month}&until={month}"),
-            *(f"/audit/reconcile?since={today - timedelta(days=365)}", "/audit/reconcile?since="),
+            *(f"/audit/reconcile?since={today - timedelta(days=days)}" for days in (365, 1090)),
+            "/audit/reconcile?since=",
         ]
-        heading("Page", "Time")
+        heading("Page", "Time", "CPU time")
         for path in paths:
             self._get(path)
-            row(
-                f"`{path}`",
-                spread([_seconds(partial(self._get, path)) for _ in range(self.rounds)], "ms", 1000),
-            )
+            self._time(f"`{path}`", [path] * self.rounds)
 
     def pictures(self) -> None:
         self._send()
         images = [each.id for each in self.node.rows("SELECT id FROM images ORDER BY id DESC LIMIT 4")]
-        heading("Picture of a 3328x4096 image", "Time")
-        for name, path in (
-            ("Preview, with decoding", "preview"),
-            ("Tile", "region?x=1024&y=1024&w=1024&h=1024"),
-        ):
-            row(
-                name,
-                spread(
-                    [_seconds(partial(self._get, f"/images/{each}/{path}")) for each in images], "ms", 1000
-                ),
-            )
+        self._get(f"/images/{images.pop()}/preview")  # the first picture also loads the libraries
+        heading("Picture of a 3328x4096 image", "Time", "CPU time")
+        self._time("Preview, with decoding", [f"/images/{each}/preview" for each in images])
+        self._time("Tile", [f"/images/{each}/region?x=1024&y=1024&w=1024&h=1024" for each in images])
 
     def exports(self) -> None:
-        heading("Export", "Rows", "Time", "Growth of the console's memory")
+        heading("Export", "Rows", "CPU time", "Growth of the console's memory")
         for path in (
             f"/api/images?format=csv&since={utc_now().date() - timedelta(days=110)}",
             "/api/images?format=csv",
         ):
             before = peak = self.server.memory_info().rss
-            started, lines = time.perf_counter(), 0
+            started, lines = self._cpu_seconds(), 0
             with self.http.stream("GET", path) as response:
                 for piece in response.iter_bytes():
                     lines, peak = lines + piece.count(b"\n"), max(peak, self.server.memory_info().rss)
             row(
                 f"`{path}`",
                 f"{lines - 1:,}",
-                f"{time.perf_counter() - started:.1f} s",
+                f"{self._cpu_seconds() - started:.1f} s",
                 f"{(peak - before) / 1e6:.0f} MB",
             )
 
@@ -144,6 +140,20 @@ class Bench:
         heading("Idle console", "Memory")
         used = (sum(self.server.cpu_times()[:2]) - before) / 30
         row(f"{used:.2%} of a core", f"{self.server.memory_info().rss / 1e6:.0f} MB")
+
+    def _time(self, name: str, paths: list[str]) -> None:
+        before = self._cpu_seconds()
+        seconds = [_seconds(partial(self._get, path)) for path in paths]
+        row(name, spread(seconds, "ms", 1000), f"{1000 * (self._cpu_seconds() - before) / len(paths):.0f} ms")
+
+    def _cpu_seconds(self) -> float:
+        """Of the console and of Postgres, which must be on this machine. Other load changes it little."""
+        processes = [self.server, *([self.postgres, *self.postgres.children()] if self.postgres else [])]
+        total = 0.0
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                total += sum(process.cpu_times()[:4])
+        return total
 
     def _get(self, path: str) -> None:
         self.http.get(path).raise_for_status()

@@ -87,6 +87,10 @@ def unindexed(connection: Connection, column: ColumnElement[Any]) -> ColumnEleme
     return UnaryExpression(column, operator=custom_op("+"), type_=column.type)
 
 
+def count(connection: Connection, *conditions: Any) -> int:
+    return connection.scalar(select(func.count()).where(*conditions)) or 0
+
+
 def distinct_values(connection: Connection, column: ColumnElement[str], most: int = 200) -> list[str]:
     """One step through the column's index for each value, however many rows there are."""
     values: list[str] = []

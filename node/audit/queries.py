@@ -18,6 +18,7 @@ from node.database.tables import analyses, audit_events, deliveries, images, job
 from node.records import Status
 
 _BATCH = 1000
+_HIGHEST_NUMBER = 2**62
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ class Query(ABC, Generic[Record]):
 
 def received_in(connection: Connection, period: Period) -> tuple[int, int, int]:
     """How many images came in the period, and the lowest and highest of their numbers."""
+    if not period:
+        return connection.scalar(select(func.count()).select_from(images)) or 0, 0, _HIGHEST_NUMBER
     number = images.c.id + 0  # or the planner may walk all images in the order of their numbers
     query = select(func.count(), func.min(number), func.max(number)).where(
         *period.holds(images.c.received_at)
@@ -100,10 +103,10 @@ class ImageQuery(Query[ImageRow]):
         if criteria.undelivered:
             waiting = select(results.c.study_id).join_from(deliveries, results)
             sets.append(waiting.where(deliveries.c.status.in_(OUTSTANDING)))
-        leads_by_status = (
-            criteria.status and not sets and not (criteria.sender and _is_usual(criteria.status))
-        )
+        is_rare = criteria.status is not Status.ANALYZED
+        leads_by_status = criteria.status and not sets and (is_rare or not criteria.sender)
         self._number = jobs.c.image_id if leads_by_status else images.c.id
+        self._place = unindexed(connection, self._number) if sets else self._number
         self._conditions: list[ColumnElement[bool]] = [images.c.study_id.in_(each) for each in sets]
         if criteria.status:
             status = jobs.c.status if leads_by_status else unindexed(connection, jobs.c.status)
@@ -114,7 +117,7 @@ class ImageQuery(Query[ImageRow]):
         if criteria.uid and connection.scalar(select(select(images).where(_has_uid(criteria.uid)).exists())):
             self._conditions.append(_has_uid(criteria.uid))
         self._conditions += criteria.period.holds(unindexed(connection, images.c.received_at))
-        self._first, self._last = 0, None
+        self._first, self._last = 0, _HIGHEST_NUMBER
         if criteria.period and not sets:
             _, self._first, self._last = received_in(connection, criteria.period)
 
@@ -157,15 +160,8 @@ class ImageQuery(Query[ImageRow]):
 
     def _matches(self, before: int | None) -> Select[Any]:
         query = select(images.c.id, images.c.study_id).join_from(images, jobs).where(*self._conditions)
-        if self._first:
-            query = query.where(self._number >= self._first)
-        if (last := before - 1 if before else self._last) is not None:
-            query = query.where(self._number <= last)
-        return query.order_by(self._number.desc())
-
-
-def _is_usual(status: Status) -> bool:
-    return status is Status.ANALYZED
+        query = query.where(self._place.between(self._first, before - 1 if before else self._last))
+        return query.order_by(self._place.desc())
 
 
 def _has_uid(uid: str) -> ColumnElement[bool]:

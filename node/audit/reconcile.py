@@ -1,12 +1,13 @@
 """Counts a period's images three ways, in the log, in the catalogue and by outcome, and sees that they agree."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, FromClause, func, select
+from sqlalchemy import Connection, Engine
 
-from node.audit.criteria import distinct_values
+from node.audit.criteria import count, distinct_values
 from node.audit.period import Period
 from node.audit.queries import received_in
 from node.database.tables import audit_events, deliveries, images, jobs
@@ -42,24 +43,17 @@ class Reconciliation:
 
 
 def reconcile(connection: Connection, period: Period) -> Reconciliation:
-    def count(source: FromClause, *conditions: Any) -> int:
-        return connection.scalar(select(func.count()).select_from(source).where(*conditions)) or 0
-
-    def by_status(source: FromClause, *conditions: Any) -> dict[Status, int]:
-        return {status: count(source, jobs.c.status == status, *conditions) for status in Status}
-
-    received, first, last = received_in(connection, period)
-    # Images are numbered as they arrive, so a range of numbers spares the join, unless a clock was set back.
-    outcomes = by_status(jobs, jobs.c.image_id.between(first, last))
-    if sum(outcomes.values()) != received:
-        outcomes = by_status(jobs.join(images), *period.holds(images.c.received_at))
-    logged = count(audit_events, audit_events.c.action == "image.received", *period.holds(audit_events.c.at))
-
-    def delivery_counts(name: str) -> DeliveryCounts:
-        ours = [deliveries.c.destination == name, *period.holds(deliveries.c.created_at)]
-        counts = {str(each): count(deliveries, deliveries.c.status == each, *ours) for each in DeliveryStatus}
-        return DeliveryCounts(destination=name, queued=sum(counts.values()), **counts)
-
+    with ThreadPoolExecutor(1) as beside:  # they are as many rows again, and need not be of the same instant
+        sent = beside.submit(_delivery_counts, connection.engine, period)
+        received, first, last = received_in(connection, period)
+        # Images are numbered as they arrive, so a range of numbers spares the join, unless a clock was set back.
+        outcomes = _outcomes(connection, jobs.c.image_id.between(first, last))
+        if sum(outcomes.values()) != received:
+            outcomes = _outcomes(
+                connection, jobs.c.image_id == images.c.id, *period.holds(images.c.received_at)
+            )
+        receipts = audit_events.c.action == "image.received"
+        logged = count(connection, receipts, *period.holds(audit_events.c.at))
     return Reconciliation(
         start=period.start,
         end=period.end,
@@ -70,5 +64,21 @@ def reconcile(connection: Connection, period: Period) -> Reconciliation:
         failed=outcomes[Status.FAILED],
         waiting=outcomes[Status.QUEUED] + outcomes[Status.RUNNING],
         adds_up=received == logged == sum(outcomes.values()),
-        deliveries=[delivery_counts(name) for name in distinct_values(connection, deliveries.c.destination)],
+        deliveries=sent.result(),
     )
+
+
+def _outcomes(connection: Connection, *conditions: Any) -> dict[Status, int]:
+    return {status: count(connection, jobs.c.status == status, *conditions) for status in Status}
+
+
+def _delivery_counts(engine: Engine, period: Period) -> list[DeliveryCounts]:
+    found = []
+    with engine.connect() as connection:
+        for name in distinct_values(connection, deliveries.c.destination):
+            ours = [deliveries.c.destination == name, *period.holds(deliveries.c.created_at)]
+            counts = {
+                str(each): count(connection, deliveries.c.status == each, *ours) for each in DeliveryStatus
+            }
+            found.append(DeliveryCounts(destination=name, queued=sum(counts.values()), **counts))
+    return found

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from sqlalchemy import Connection, Row, func, select
 
 from node.audit.contents import StudyImage, mammograms_among
+from node.audit.criteria import count
 from node.audit.wording import counted
 from node.database.states import OPEN
 from node.database.tables import deliveries, destination_states, jobs, results
@@ -39,7 +40,7 @@ def standing_of(
 def _of_images(connection: Connection, contents: Sequence[StudyImage]) -> Iterator[Note]:
     mammograms = mammograms_among(contents)
     if waiting := [image for image in contents if image.status in OPEN]:
-        queued = connection.scalar(select(func.count()).where(jobs.c.status == Status.QUEUED))
+        queued = count(connection, jobs.c.status == Status.QUEUED)
         why = next((f" {image.reason}." for image in waiting if image.reason), "")
         text = (
             f"Waiting for analysis: {counted(len(waiting), 'image')}, with {queued} in the whole queue.{why}"

@@ -11,8 +11,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from sqlalchemy import Connection, func, select
 
 from node import VERSION
+from node.audit.criteria import count
 from node.console.site import Here
-from node.console.status import UPLOADER, NodeStatus, count, node_status
+from node.console.status import UPLOADER, NodeStatus, node_status
 from node.database.base import OUTAGES
 from node.database.console_tables import daily_marks
 from node.database.tables import facts, jobs

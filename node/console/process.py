@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from multiprocessing.connection import wait
 
 from node.database.base import Database
+from node.dispatch.pool import exit_with_parent
 from node.errors import NodeError
 from node.settings.base import SettingsError
 from node.settings.model import Settings
@@ -99,8 +100,7 @@ def _serve(settings: Settings, port: socket.socket, log_level: int) -> None:
     os.nice(_NICENESS)
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the node decides when to stop
+    threading.Thread(target=exit_with_parent, daemon=True).start()  # first, or an orphan would hold the port
     from node.console.server import run_server
-    from node.dispatch.pool import exit_with_parent
 
-    threading.Thread(target=exit_with_parent, daemon=True).start()
     run_server(settings, port, log_level)

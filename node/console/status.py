@@ -4,11 +4,11 @@ import shutil
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from statistics import median
-from typing import Any
 
 from sqlalchemy import Connection, bindparam, case, func, select
 
-from node.audit.criteria import distinct_values
+from node.audit.criteria import count, distinct_values
+from node.audit.period import Period
 from node.console.site import Site
 from node.database.states import OPEN, OUTSTANDING
 from node.database.tables import analyses, deliveries, destination_states, images, jobs, studies
@@ -28,9 +28,6 @@ _FRONT_OF_QUEUE = (  # a job that has had an outcome waits since it was queued a
     .where(jobs.c.status == bindparam("status"), jobs.c.priority == bindparam("priority"))
     .order_by(jobs.c.priority, jobs.c.image_id)
     .limit(100)
-)
-_RECEIVED = select(func.count()).where(
-    images.c.received_at >= bindparam("start"), images.c.received_at < bindparam("end")
 )
 
 
@@ -78,7 +75,6 @@ class NodeStatus:
 
 def node_status(site: Site, connection: Connection) -> NodeStatus:
     now, disk = utc_now(), shutil.disk_usage(site.store.incoming)
-    hours = [now.replace(minute=0, second=0, microsecond=0) - back * _HOUR for back in range(23, -1, -1)]
     latest = select(analyses.c.seconds, analyses.c.marks).order_by(analyses.c.id.desc()).limit(100)
     seconds = [row.seconds for row in connection.execute(latest) if row.seconds and row.marks is not None]
     this_week = jobs.c.changed_at > now - timedelta(days=7)
@@ -92,9 +88,7 @@ def node_status(site: Site, connection: Connection) -> NodeStatus:
             studies.c.report_error.is_not(None),
         ),
         oldest_waiting=_oldest_waiting(connection),
-        received_by_hour={
-            hour: connection.scalar(_RECEIVED, {"start": hour, "end": hour + _HOUR}) or 0 for hour in hours
-        },
+        received_by_hour=_received_by_hour(connection, now),
         analysis_seconds=median(seconds) if seconds else None,
         senders=_senders(connection, site.settings),
         destinations=_destinations(connection, site.settings),
@@ -105,8 +99,11 @@ def node_status(site: Site, connection: Connection) -> NodeStatus:
     )
 
 
-def count(connection: Connection, *conditions: Any) -> int:
-    return connection.scalar(select(func.count()).where(*conditions)) or 0
+def _received_by_hour(connection: Connection, now: datetime) -> dict[datetime, int]:
+    hours = [now.replace(minute=0, second=0, microsecond=0) - back * _HOUR for back in range(23, -1, -1)]
+    within = (Period(hour, hour + _HOUR).holds(images.c.received_at) for hour in hours)
+    counts = select(*(select(func.count()).where(*each).scalar_subquery() for each in within))
+    return dict(zip(hours, connection.execute(counts).one(), strict=True))
 
 
 def _oldest_waiting(connection: Connection) -> list[WaitingJob]:

@@ -84,11 +84,10 @@ def test_a_turned_image_hangs_upright_and_its_overlays_lie_on_the_specks(console
     smooth, offsets = cv2.GaussianBlur(plain[..., 0].astype(np.float32), (0, 0), 2), []
     for circle in circles:
         radius = round(circle["width"] / 2)
-        middle = [circle[axis] + circle["width"] / 2 - round(frame[axis]) - 0.5 for axis in "xy"]
+        middle = [circle[axis] + circle["width"] / 2 - int(frame[axis]) - 0.5 for axis in "xy"]
         around = cv2.getRectSubPix(smooth, (2 * radius + 1,) * 2, middle)
         peak = cv2.moments(np.maximum(around - (around.max() + np.median(around)) / 2, 0))
         offsets.append(np.array([peak["m10"], peak["m01"]]) / peak["m00"] - radius)
-    print(np.median(offsets, axis=0))
     screen_per_pixel = page.evaluate("Math.abs(document.querySelector('.stored').getScreenCTM().b)")
     assert len(offsets) >= 3 and screen_per_pixel > 2
     assert np.abs(np.median(offsets, axis=0)).max() < 0.3 * screen_per_pixel  # half a pixel would show
