@@ -39,7 +39,7 @@ def count_marks(transaction: Transaction, unit: str, marks: int) -> None:
 
 def marks_per_day(connection: Connection, period: Period) -> list[UnitDay]:
     """Every day that the period touches, oldest first."""
-    query = select(daily_marks.c["day", "unit", "images", "marks"]).order_by("day", "unit")
+    query = select(*daily_marks.c["day", "unit", "images", "marks"]).order_by("day", "unit")
     if period.start:
         query = query.where(daily_marks.c.day >= period.start.date().isoformat())
     if period.end:

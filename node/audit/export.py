@@ -15,6 +15,7 @@ from pydantic_core import to_json
 _ROWS_A_PIECE = 500
 # A cell can also start after a semicolon, a tab or a line break, depending on how a spreadsheet splits.
 _FORMULA_START = re.compile('(^|[;\t\r\n])(?=[\\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
+_PLAIN = re.compile(r"[0-9A-Za-z][0-9A-Za-z .:_-]*").fullmatch  # most cells, which it spares the rest
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -38,13 +39,11 @@ def as_csv(kind: type, records: Iterable[Any]) -> Iterator[str]:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, datetime):
-        return value.isoformat()
     if isinstance(value, dict):
         value = json.dumps(value)
     if isinstance(value, str):
-        return _FORMULA_START.sub(r"\1'", _CONTROLS.sub(" ", value))
-    return value
+        return value if _PLAIN(value) else _FORMULA_START.sub(r"\1'", _CONTROLS.sub(" ", value))
+    return value.isoformat() if isinstance(value, datetime) else value
 
 
 def _pieces(records: Iterable[Any]) -> Iterator[list[Any]]:

@@ -1,19 +1,35 @@
 """Puts on record who looked at patients' data. It is written first: what cannot be recorded is not shown."""
 
 from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy.exc import DBAPIError
 
 from node.audit.criteria import Criteria
-from node.database.base import Database
+from node.database.base import Database, outage_cause
+from node.errors import NodeError
+
+
+class UnrecordedLookError(NodeError):
+    """The database is full, out of reach, or open to this user for reading alone."""
 
 
 def record_search(
     database: Database, actor: str, what: str, criteria: Criteria, shown: Iterable[int] = ()
 ) -> None:
     asked = criteria.given | ({"text": "(given)"} if criteria.text else {})  # it may be a name
-    with database.write(actor) as transaction:
-        transaction.audit("records.searched", what=what, criteria=asked, studies=sorted(set(shown)))
+    _record(database, actor, "records.searched", what=what, criteria=asked, studies=sorted(set(shown)))
 
 
 def record_view(database: Database, actor: str, study_id: int) -> None:
-    with database.write(actor) as transaction:
-        transaction.audit("study.viewed", study_id=study_id)
+    _record(database, actor, "study.viewed", study_id=study_id)
+
+
+def _record(database: Database, actor: str, action: str, **detail: Any) -> None:
+    try:
+        with database.write(actor) as transaction:
+            transaction.audit(action, **detail)
+    except DBAPIError as error:
+        raise UnrecordedLookError(
+            f"Patients' data is shown only once that is in the audit log, which cannot be written: {outage_cause(error)}"
+        ) from None

@@ -59,7 +59,8 @@ class Event:
             detail = dict(json.loads(row.detail))
         except (ValueError, TypeError):  # tampered with, and so the very row that an auditor wants to see
             detail = {"unreadable": str(row.detail)}
-        return cls(**row._asdict() | {"detail": detail, "summary": describe(row.action, detail)})
+        values: dict[str, Any] = row._asdict() | {"detail": detail}
+        return cls(summary=describe(row.action, detail), **values)
 
 
 Record = TypeVar("Record", ImageRow, Event)
@@ -125,10 +126,10 @@ class ImageQuery(Query[ImageRow]):
         query = (
             self._matches(before)
             .add_columns(
-                images.c["received_at", "sender", "unit", "side", "view", "sop_instance_uid", "sha256"],
+                *images.c["received_at", "sender", "unit", "side", "view", "sop_instance_uid", "sha256"],
                 images.c.purged_at,
-                studies.c["accession_number", "patient_id", "study_uid"],
-                jobs.c["status", "reason"],
+                *studies.c["accession_number", "patient_id", "study_uid"],
+                *jobs.c["status", "reason"],
                 MARKS,
             )
             .outerjoin(studies)
@@ -142,9 +143,9 @@ class ImageQuery(Query[ImageRow]):
         cursor = before
         while len(found) < limit and (rows := connection.execute(self._matches(cursor).limit(_BATCH)).all()):
             earlier = self._on_earlier_pages(connection, {row.study_id for row in rows}, before)
-            for image_id, study_id in rows:
-                if study_id not in earlier and len(found) < limit:
-                    found.setdefault(study_id, image_id)
+            for row in rows:
+                if row.study_id not in earlier and len(found) < limit:
+                    found.setdefault(row.study_id, row.id)
             if len(rows) < _BATCH:
                 break
             cursor = rows[-1].id

@@ -74,7 +74,7 @@ def _of_report(study: Row[Any], contents: Sequence[StudyImage]) -> Iterator[Note
 
 def _of_deliveries(connection: Connection, settings: Settings, study_id: int) -> Iterator[Note]:
     sent = connection.execute(
-        select(deliveries.c["destination", "status"], func.count().label("number"))
+        select(*deliveries.c["destination", "status"], func.count().label("number"))
         .add_columns(
             func.max(deliveries.c.answer).label("answer"), func.max(deliveries.c.changed_at).label("at")
         )

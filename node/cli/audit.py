@@ -206,19 +206,18 @@ def _search(config: Path | None, kind: Any, what: str, since: str, until: str, *
 
 
 def _print_newest(kind: type, rows: Iterable[Any], columns: str, form: Format, last: int | None) -> None:
-    if last or form is not Format.TABLE:
-        return _print(kind, islice(rows, last), columns, form)
-    newest = list(islice(rows, _TABLE_ROWS + 1))
-    _print(kind, newest[:_TABLE_ROWS], columns, form)
-    if len(newest) > _TABLE_ROWS:
+    is_cut = not last and form is Format.TABLE
+    remaining = iter(rows)
+    _print(kind, islice(remaining, _TABLE_ROWS if is_cut else last), columns, form)
+    if is_cut and next(remaining, None):
         print(f"These are the newest {_TABLE_ROWS}; --last N shows more, and --format csv or json all.")
-    return None
 
 
 def _print(kind: type, rows: Iterable[Any], columns: str, form: Format) -> None:
     from node.audit.export import as_csv, as_json_lines
 
     if form is Format.TABLE:
-        return print_table(rows, columns)
-    pieces = as_csv(kind, rows) if form is Format.CSV else as_json_lines(rows)
-    return sys.stdout.buffer.writelines(piece.encode(errors="replace") for piece in pieces)
+        print_table(rows, columns)
+    else:
+        pieces = as_csv(kind, rows) if form is Format.CSV else as_json_lines(rows)
+        sys.stdout.buffer.writelines(piece.encode(errors="replace") for piece in pieces)

@@ -15,6 +15,7 @@ from starlette.middleware.sessions import SessionMiddleware
 from starlette.types import ASGIApp
 
 from node import RESEARCH_USE, VERSION
+from node.audit.looks import UnrecordedLookError
 from node.audit.period import PeriodError
 from node.audit.trace import NotOnRecordError
 from node.audit.verify import BadHeadError
@@ -32,7 +33,8 @@ log = logging.getLogger("mammonode")
 
 _COOKIE_KEY = "cookie-key"
 _FOR_PROGRAMS = ("/api/", "/dicom-web/", "/health", "/metrics")
-_STATUSES = {NotOnRecordError: 404, PeriodError: 400, BadHeadError: 400}  # any other NodeError is a conflict
+# Any other NodeError is a conflict with the state of things.
+_STATUSES = {NotOnRecordError: 404, PeriodError: 400, BadHeadError: 400, UnrecordedLookError: 503}
 
 
 def make_app(site: Site) -> ASGIApp:

@@ -115,7 +115,7 @@ class _Body:
                     self._on_part_data(chunk, 0, len(chunk))
                 self._on_part_end()
         except BrokenBodyError as error:
-            self._arrivals.append(Arrival(identity=self._spool and _peek(self._spool), error=error))
+            self._arrivals.append(Arrival(identity=_peek(self._spool) if self._spool else None, error=error))
         finally:
             if self._spool:
                 self._spool.discard()

@@ -27,7 +27,7 @@ def _files(settings: Settings) -> Iterator[tuple[str, Path]]:
         yield "web.certificate", settings.web.certificate
     sections: dict[str, Tls | None] = {
         "dicom": settings.dicom.tls,
-        "cluster": settings.cluster and settings.cluster.tls,
+        "cluster": settings.cluster.tls if settings.cluster else None,
         **{f"destinations.{each.name}": each.tls for each in settings.destinations},
     }
     for name, tls in sections.items():

@@ -45,7 +45,7 @@ def issue_pass(transaction: Transaction, purpose: Purpose, user_name: str | None
 
 def find_pass(connection: Connection, secret: str, purpose: Purpose) -> Row[Any] | None:
     """The user's name and role; both are null in the link for the first administrator."""
-    query = select(users.c["name", "role"]).outerjoin_from(passes, users)
+    query = select(*users.c["name", "role"]).outerjoin_from(passes, users)
     valid = (
         passes.c.digest == digest_of(secret),
         passes.c.purpose == purpose,

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from statistics import median
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, case, func, select
 
@@ -148,6 +149,6 @@ def _destinations(connection: Connection, settings: Settings) -> list[Destinatio
                 "pending": tally[DeliveryStatus.PENDING][0],
                 "refused": tally[DeliveryStatus.REFUSED][0],
             }
-            state = states.get(name, never_tried) | counts
+            state: dict[str, Any] = states.get(name, never_tried) | counts
             found.append(DestinationState(address=addresses.get(name), waiting_since=since, **state))
     return found

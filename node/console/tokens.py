@@ -40,7 +40,7 @@ def revoke_token(database: Database, actor: str, name: str) -> None:
 
 def list_tokens(database: Database) -> Sequence[Row[Any]]:
     with database.read() as connection:
-        return connection.execute(select(tokens.c["name", "role", "created_at"]).order_by("name")).all()
+        return connection.execute(select(*tokens.c["name", "role", "created_at"]).order_by("name")).all()
 
 
 def bearer_of(database: Database, secret: str) -> Caller | None:

@@ -57,11 +57,11 @@ def demo_link(settings: Settings, database: Database, study_id: int | None = Non
     return link_to(settings, key) + (f"&study={study_id}" if study_id else "")
 
 
-def list_users(database: Database) -> Sequence[Row[Any]]:
+def list_users(database: Database) -> Sequence[Any]:
     has_password = users.c.password_hash.is_not(None).label("has_password")
     with database.read() as connection:
         return connection.execute(
-            select(users.c["name", "role", "created_at"], has_password).order_by("name")
+            select(*users.c["name", "role", "created_at"], has_password).order_by("name")
         ).all()
 
 

@@ -3,6 +3,7 @@
 import io
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import Connection, select
 
@@ -49,8 +50,8 @@ class StoredImage:
 
 def stored_image(connection: Connection, image_id: int) -> StoredImage:
     row = connection.execute(
-        select(images.c["id", "study_id", "side", "view", "file_key", "sha256", "purged_at", "is_mammogram"])
-        .add_columns(jobs.c["status", "analysis_id"], analyses.c.outcome, headers.c.header)
+        select(*images.c["id", "study_id", "side", "view", "file_key", "sha256", "purged_at", "is_mammogram"])
+        .add_columns(*jobs.c["status", "analysis_id"], analyses.c.outcome, headers.c.header)
         .join_from(images, jobs)
         .outerjoin(headers)
         .outerjoin(analyses, analyses.c.id == jobs.c.analysis_id)
@@ -58,9 +59,14 @@ def stored_image(connection: Connection, image_id: int) -> StoredImage:
     ).first()
     if row is None:
         raise NotOnRecordError(f"There is no image number {image_id}")
-    values = row._asdict() | {"status": Status(row.status), "shape": (0, 0), "orientation": []}
+    values: dict[str, Any] = row._asdict() | {
+        "status": Status(row.status),
+        "shape": (0, 0),
+        "orientation": [],
+    }
     if kept := values.pop("header"):
         header = read_header(io.BytesIO(kept))
         values["shape"] = (short(header, "Rows") or 0, short(header, "Columns") or 0)
         values["orientation"] = texts(header, "PatientOrientation")
-    return StoredImage(**values | {"outcome": row.outcome and Outcome.model_validate_json(row.outcome)})
+    values["outcome"] = row.outcome and Outcome.model_validate_json(row.outcome)
+    return StoredImage(**values)

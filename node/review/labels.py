@@ -27,7 +27,7 @@ class NoDecisionsError(NodeError):
 class LabelsExport:
     def __init__(self, database: Database, store: Store, actor: str) -> None:
         self._database, self._store = database, store
-        query = select(images.c["id", "unit", "purged_at"], studies.c["patient_id", "study_uid"]).join(
+        query = select(*images.c["id", "unit", "purged_at"], *studies.c["patient_id", "study_uid"]).join(
             studies
         )
         with database.read() as connection:
@@ -60,7 +60,7 @@ class LabelsExport:
             except DamagedFileError:
                 continue
             self._written += 1
-            source = {"file": name, "set": row.unit or "all", **_patient(row.patient_id or row.study_uid)}
+            source = {"file": name, "unit": row.unit, **_patient(row.patient_id or row.study_uid)}
             lines.append(json.dumps(source | _label(image, held)) + "\n")
         yield LABELS_FILE, "".join(lines).encode()
         yield "summary.txt", f"{self.summary}\n".encode()

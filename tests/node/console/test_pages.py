@@ -80,6 +80,20 @@ def test_a_search_keeps_its_text_out_of_the_address_and_looks_are_audited(bare):
     assert '"studies":[2]' in log and "Family" not in log
 
 
+def test_what_cannot_be_logged_is_not_shown(bare):
+    site, client = bare()
+    add_accounts(site.database)
+    fill(site.database, 4)
+    reader = sign_in(client(), "reader")
+    with site.database.write() as transaction:
+        transaction.connection.exec_driver_sql(
+            "CREATE TRIGGER jam BEFORE INSERT ON audit_events BEGIN SELECT RAISE(ABORT, 'full'); END"
+        )
+    for path in ("/studies", "/studies/1", "/api/studies/1", "/api/images/1"):
+        assert reader.get(path).status_code == 503 and accession_number(1) not in reader.get(path).text
+    assert reader.get("/").status_code == 200
+
+
 def test_health_fails_without_room_or_database(bare, monkeypatch):
     site, client = bare()
     monkeypatch.setattr(monitoring, "has_room", lambda _: False)
