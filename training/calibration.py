@@ -11,7 +11,7 @@ from pipeline.scoring import threshold_at
 # Marks an image, on images without any calcification and on those read as BI-RADS 1 or 2
 RATES = {
     OperatingPoint.SENSITIVE: (0.5, 0.5),
-    OperatingPoint.BALANCED: (0.15, 0.18),
+    OperatingPoint.BALANCED: (0.2, 0.18),
     OperatingPoint.SPECIFIC: (0.03, 0.06),
 }
 
