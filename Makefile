@@ -30,4 +30,5 @@ lock:
 	$(PYTHON) -m venv .venv
 	@echo "Installing the dependencies, which takes a minute or two the first time"
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[cluster,test]'
+	@$(BIN)/python -m compileall -q node pipeline models
 	@touch $@

@@ -99,7 +99,7 @@ def receiving(folder: Path, study: list[Dataset]) -> None:
         httpx.post(url, content=body, headers=headers, timeout=300, trust_env=False).raise_for_status()
         return time.perf_counter() - started
 
-    small = generate_view(shape=(440, 320), spacing_mm=0.24)
+    small = generate_view(shape=(440, 320), spacing_mm=0.15)
     batches = [save_as_new([small] * 200, folder / "small"), save_as_new(study, folder / "usual")]
     batches.append(save_as_new([changed(study[0], PixelData=study[0].PixelData * 10)], folder / "large"))
     heading("Receiving", "200 objects of 0.3 MB", "4 of 27 MB", "1 of 273 MB")
@@ -112,7 +112,7 @@ def receiving(folder: Path, study: list[Dataset]) -> None:
 
 def commands(folder: Path, study: list[Dataset]) -> None:
     first, *_ = save_as_new(study, folder / "one")
-    small = save_as_new([generate_view(shape=(440, 320), spacing_mm=0.24)] * 1000, folder / "many")
+    small = save_as_new([generate_view(shape=(440, 320), spacing_mm=0.15)] * 1000, folder / "many")
     heading("Command", "Seconds")
     for name, arguments in {
         "`analyze`, one usual file": ["analyze", first],

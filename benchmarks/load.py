@@ -31,7 +31,7 @@ STAGES = 5
 
 def memory_and_files(folder: Path, images: int) -> None:
     """Small generated images, four to a study and to an association, each analysed, reported and delivered."""
-    generate_view(shape=(440, 320), spacing_mm=0.24).save_as(folder / "small.dcm", enforce_file_format=True)
+    generate_view(shape=(440, 320), spacing_mm=0.15).save_as(folder / "small.dcm", enforce_file_format=True)
     heading("Images", "Node, MB", "Worker, MB", "Open files", "Threads")
     with storescp(folder / "pacs") as (port, _):
         pacs = {"name": "pacs", "ae_title": "PACS", "host": "127.0.0.1", "port": port}

@@ -1,75 +1,104 @@
-"""Worker processes on this machine. A crash or a hang ends one task and replaces one process."""
+"""Worker processes on this machine. A crash or a hang ends one task and replaces one process.
+
+Each process has an executor to itself. Where processes share a queue, one that is killed at the wrong
+moment takes the queue's lock with it, and its neighbours' tasks stall or fail.
+"""
 
 import multiprocessing
 import os
+import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Future
+from concurrent import futures
+from contextlib import suppress
 from functools import partial
+from queue import SimpleQueue
 from typing import Any
-
-from pebble import ProcessExpired, ProcessPool
 
 from node.dispatch.workers import TaskCrashedError, Workers, WorkersUnavailableError
 
+WarmUp = Callable[[], object] | None
+
+
+class _Process:
+    def __init__(self, warm_up: WarmUp) -> None:
+        context = multiprocessing.get_context("spawn")  # a fork would inherit sockets and held locks
+        self._executor = futures.ProcessPoolExecutor(1, context, _start_worker)
+        self._pid = self._executor.submit(os.getpid)
+        self._warm = self._executor.submit(warm_up or int)
+
+    def start(self, task: Callable[[], Any]) -> futures.Future[Any] | None:
+        """None if the process died before it was given the task."""
+        self._warm.exception()  # waits; whatever went wrong there, the task meets again and reports
+        try:
+            return self._executor.submit(task)
+        except RuntimeError:
+            return None
+
+    def kill(self) -> None:
+        with suppress(RuntimeError, ProcessLookupError):
+            self._executor.submit(int)  # raises if the process is gone, and its number may be another's
+            os.kill(self._pid.result(), signal.SIGKILL)
+        self._executor.shutdown()
+
 
 class LocalWorkers(Workers):
-    def __init__(
-        self, count: int, deadline_seconds: float, warm_up: Callable[[], object] | None = None
-    ) -> None:
-        self._count, self._deadline = count, deadline_seconds
-        self._new_pool = partial(
-            ProcessPool,
-            count,
-            initializer=_start_worker,
-            initargs=(warm_up,),
-            context=multiprocessing.get_context("spawn"),  # a fork would inherit sockets and held locks
-        )
-        self._lock = threading.Lock()
-        self._pool = self._new_pool()
-        self._pool.schedule(int)  # pebble starts its processes with the first task
+    def __init__(self, count: int, deadline_seconds: float, warm_up: WarmUp = None) -> None:
+        self._deadline, self._warm_up = deadline_seconds, warm_up
+        self._processes = [_Process(warm_up) for _ in range(count)]
+        self._free: SimpleQueue[int] = SimpleQueue()
+        for slot in range(count):
+            self._free.put(slot)
+        self._threads = futures.ThreadPoolExecutor(count, "worker slot")
+        self._lock, self._is_shut = threading.Lock(), False
 
     @property
     def slots(self) -> int:
-        return self._count
+        return len(self._processes)
 
-    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        with self._lock:
-            if not self._pool.active:  # a worker was killed while it held the pool's pipe
-                self.shutdown()
-                self._pool = self._new_pool()
-            task = self._pool.schedule(function, list(args), kwargs, timeout=self._deadline)
-        future: Future[Any] = Future()
-        task.add_done_callback(partial(self._pass_on, future))
-        return future
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> futures.Future[Any]:
+        return self._threads.submit(self._run, partial(function, *args, **kwargs))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Ends running tasks too; whoever wants their results waits for them first."""
-        self._pool.stop()
-        if wait:
-            self._pool.join()
+        with self._lock:
+            self._is_shut = True
+            for process in self._processes:
+                process.kill()
+        self._threads.shutdown(wait)
 
-    def _pass_on(self, future: Future[Any], task: Future[Any]) -> None:
-        match BrokenExecutor() if task.cancelled() else task.exception():
-            case None:
-                future.set_result(task.result())
-            case TimeoutError() as error if not hasattr(error, "traceback"):  # pebble's own, not the task's
-                future.set_exception(TaskCrashedError(f"it took over {self._deadline:g} s"))
-            case ProcessExpired() as error:
-                future.set_exception(TaskCrashedError(f"its process died with status {error.exitcode}"))
-            case BrokenExecutor():
-                future.set_exception(WorkersUnavailableError("the worker pool broke"))
-            case error:
-                future.set_exception(error)
+    def _run(self, task: Callable[[], Any]) -> Any:
+        slot = self._free.get()
+        try:
+            running = self._processes[slot].start(task) or self._replace(slot).start(task)
+            if running is None:
+                raise WorkersUnavailableError("a worker process died as it started")
+            if not futures.wait([running], self._deadline).done:
+                self._replace(slot)
+                raise TaskCrashedError(f"it took over {self._deadline:g} s")
+            if isinstance(running.exception(), futures.BrokenExecutor):
+                self._replace(slot)
+                raise TaskCrashedError("its process died")
+            return running.result()
+        finally:
+            self._free.put(slot)
+
+    def _replace(self, slot: int) -> _Process:
+        with self._lock:
+            if self._is_shut:
+                raise WorkersUnavailableError("the workers were stopped")
+            self._processes[slot].kill()
+            self._processes[slot] = _Process(self._warm_up)
+            return self._processes[slot]
 
 
-def _start_worker(warm_up: Callable[[], object] | None) -> None:
+def _start_worker() -> None:
     os.nice(10)  # receiving comes first
     # Images run side by side in processes; more threads would only contend.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+    for number in (signal.SIGINT, signal.SIGTERM):  # the parent decides when to stop
+        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=exit_with_parent, daemon=True).start()
-    if warm_up:
-        warm_up()
 
 
 def exit_with_parent() -> None:

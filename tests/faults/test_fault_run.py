@@ -37,7 +37,7 @@ class Modality:
     def __init__(self, node):
         self.node, self.acknowledged, self.gave_up = node, {}, False
         self.views = [
-            generate_view(side, view, shape=(440, 320), spacing_mm=0.24) for side, view in STANDARD_VIEWS
+            generate_view(side, view, shape=(440, 320), spacing_mm=0.15) for side, view in STANDARD_VIEWS
         ]
 
     def new_study(self, views=4):
