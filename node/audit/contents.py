@@ -44,9 +44,10 @@ class StudyImage:
 
     @property
     def state(self) -> tuple[str, str]:
-        """A tone and a label. Only an image that was analysed and has no mark is ever `clear`."""
+        """A tone and a label. Only an image that was analysed, has no mark and is still there is ever `clear`."""
         if self.status == Status.ANALYZED:
-            return ("marked", counted(self.marks, "mark")) if self.marks else ("clear", "No findings")
+            tone, label = ("marked", counted(self.marks, "mark")) if self.marks else ("clear", "No findings")
+            return ("purged", f"Deleted; had {label.lower()}") if self.purged_at else (tone, label)
         labels = {Status.SKIPPED: ("skipped", "Not analyzed"), Status.FAILED: ("failed", "Failed")}
         return labels.get(self.status, ("waiting", "Waiting"))
 

@@ -1,7 +1,7 @@
 """Marks per image, by unit and day. A unit that parts from the others, or from its past, needs a look."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import time
 
 from sqlalchemy import Connection, bindparam, select, update
 
@@ -43,7 +43,8 @@ def marks_per_day(connection: Connection, period: Period) -> list[UnitDay]:
     if period.start:
         query = query.where(daily_marks.c.day >= period.start.date().isoformat())
     if period.end:
-        query = query.where(daily_marks.c.day <= (period.end - timedelta.resolution).date().isoformat())
+        day, last = daily_marks.c.day, period.end.date().isoformat()
+        query = query.where(day < last if period.end.time() == time() else day <= last)
     return [
         UnitDay(day=day, unit=unit, images=images, marks=marks, marks_per_image=round(marks / images, 4))
         for day, unit, images, marks in connection.execute(query)

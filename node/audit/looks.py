@@ -30,6 +30,5 @@ def _record(database: Database, actor: str, action: str, **detail: Any) -> None:
         with database.write(actor) as transaction:
             transaction.audit(action, **detail)
     except DBAPIError as error:
-        raise UnrecordedLookError(
-            f"Patients' data is shown only once that is in the audit log, which cannot be written: {outage_cause(error)}"
-        ) from None
+        why = f"the audit log cannot be written: {outage_cause(error)}"
+        raise UnrecordedLookError(f"Every look at patients' data is logged, and {why}") from None

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from node.cli.lookup import Key, StudyNumber, find_studies
+from node.cli.lookup import Key, StudyNumber, find_mammograms, find_studies, row_number
 from node.cli.shared import Config, open_node, printable, shell_actor
 from node.cli.tables import print_table, print_trace
 from node.records import Status
@@ -170,7 +170,9 @@ def marks(
 def rerun(
     keys: Key = None,
     study: StudyNumber = None,
-    image: Annotated[int | None, typer.Option(min=1, max=2**62, help="An image's number.")] = None,
+    image: Annotated[
+        int | None, typer.Option(parser=row_number, metavar="N", help="An image's number.")
+    ] = None,
     models: Annotated[Path | None, typer.Option(metavar="DIR", help="The models of that time.")] = None,
     config: Config = None,
     as_json: AsJson = False,
@@ -178,7 +180,6 @@ def rerun(
     """Analyse a stored image, or a study's, again and compare. Sends nothing. Exits 1 on a difference."""
     from node.audit import export
     from node.audit.rerun import rerun_image
-    from node.cli.lookup import find_mammograms
     from node.store.opening import open_store
 
     settings, database = open_node(config)

@@ -9,12 +9,22 @@ from node.errors import NodeError
 if TYPE_CHECKING:
     from node.database.base import Database
 
+
+def row_number(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 2**62):
+        raise typer.BadParameter("give a number from 1 on")
+    return int(text)
+
+
 Key = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[STUDY]...", help="Accession number, patient ID or UID.", show_default=False),
+    typer.Argument(metavar="STUDY", help="Accession number, patient ID or UID.", show_default=False),
 ]
 StudyNumber = Annotated[
-    int | None, typer.Option("--study", min=1, max=2**62, help="A study's number, as logs and lists give it.")
+    int | None,
+    typer.Option(
+        "--study", parser=row_number, metavar="N", help="A study's number, as logs and lists give it."
+    ),
 ]
 
 

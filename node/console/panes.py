@@ -21,7 +21,7 @@ _MIN_CROP_MM = 18
 class Region:
     """A mark of the node's, or a cluster that a reader holds to be there."""
 
-    label: str  # unique in the study
+    label: str  # a mark has the number that the reports give it
     outline: Outline
     top: Point  # the outline's highest point on the screen, where its label stands
     crop: tuple[int, int, int, int]  # x, y, width and height in stored pixels
@@ -54,18 +54,14 @@ def panes_of(connection: Connection, mammograms: Sequence[StudyImage]) -> list[P
     for image in mammograms:
         stored = stored_image(connection, image.id)
         hanging = hang(stored) if all(stored.shape) else None
-        numbered = sum(region.rank is not None for pane in panes for region in pane.regions)
-        added = sum(len(pane.regions) for pane in panes) - numbered
-        regions = _regions(stored, hanging, decided[image.id], numbered, added) if hanging else []
+        regions = _regions(stored, hanging, decided[image.id]) if hanging else []
         reading = next((each for each in decided[image.id] if each.verdict in WHOLE_IMAGE), None)
         shown = None if stored.why_not_shown else hanging
         panes.append(Pane(image=image, stored=stored, hanging=shown, regions=regions, reading=reading))
     return panes
 
 
-def _regions(
-    image: StoredImage, hanging: Hanging, decided: list[Decision], numbered: int, added: int
-) -> list[Region]:
+def _regions(image: StoredImage, hanging: Hanging, decided: list[Decision]) -> list[Region]:
     def region(label: str, outline: Outline, rank: int | None, cluster: Cluster | None) -> Region:
         x, y, width, height = crop = _crop_around(outline, image)
         return Region(
@@ -81,10 +77,10 @@ def _regions(
 
     by_outline = {each.outline: each for each in decided}
     marks = image.findings.marks if image.findings else ()
-    regions = [region(str(numbered + rank), mark.outline, rank, mark) for rank, mark in enumerate(marks, 1)]
+    regions = [region(str(rank), mark.outline, rank, mark) for rank, mark in enumerate(marks, 1)]
     # What is left was added by a reader, or accepted before a new analysis moved or dropped the mark.
     own = [each.outline for each in by_outline.values() if each.verdict in CLUSTERS]
-    return regions + [region(f"A{added + n}", outline, None, None) for n, outline in enumerate(own, 1)]
+    return regions + [region(f"A{n}", outline, None, None) for n, outline in enumerate(own, 1)]
 
 
 def _crop_around(outline: Outline, image: StoredImage) -> tuple[int, int, int, int]:

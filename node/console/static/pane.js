@@ -56,6 +56,14 @@ export class Pane {
     return Math.max((this.content.width * 1.05) / this.size.width, (this.content.height * 1.02) / this.size.height);
   }
 
+  // The two sides of a view stand at one height, as they were taken.
+  levelWith({ content, element }) {
+    if (!element.dataset.analysis || !this.element.dataset.analysis) return;
+    const bottom = Math.max(this.content.y + this.content.height, content.y + content.height);
+    this.content.y = Math.min(this.content.y, content.y);
+    this.content.height = bottom - this.content.y;
+  }
+
   fit(scale = this.fitScale) {
     this.fitScale = scale;
     const half = (this.size.width * scale) / 2;

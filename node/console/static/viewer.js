@@ -31,6 +31,9 @@ function arrange(wanted = layout) {
   arranged = document.getElementById("panes");
   const count = all(".pane:not([hidden])").length;
   arranged.style.setProperty("--columns", Math.min(count, arranged.clientWidth > arranged.clientHeight * 1.2 ? 4 : 2));
+  for (const pane of shownPanes()) {
+    for (const other of shownPanes()) if (other.element.dataset.view === pane.element.dataset.view) pane.levelWith(other);
+  }
   // One scale for all, so that the two breasts can be compared. An image without an outline may need its own.
   const sized = shownPanes().filter((pane) => Number.isFinite(pane.tightestScale));
   const scale = Math.max(0, ...sized.filter((pane) => pane.element.dataset.analysis).map((pane) => pane.tightestScale));

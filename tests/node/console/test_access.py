@@ -114,6 +114,24 @@ def test_the_first_link_works_once_and_makes_an_administrator(bare, database_url
         users.remove_user(site.database, "test", "anna")
 
 
+def test_an_administrator_invites_and_removes_a_user(bare):
+    site, client = bare()
+    users.add_user(site.database, "test", "anna", Role.ADMINISTRATOR, PASSWORD)
+    admin, invited = sign_in(client(), "anna"), client()
+    key = re.search(r"welcome\?key=(\w+)", submit(admin, "/accounts/users", name="Bea", role="reader").text)[
+        1
+    ]
+    submit(invited, "/welcome", key=key, name="anna", password=PASSWORD, again=PASSWORD)
+    assert "Signed in as reader" in invited.get("/").text
+    submit(admin, "/accounts/users/role", name="bea", role="auditor")
+    for name, role, fault in [("BEA", "auditor", "already a user"), ("cleo", "sender", "is for tokens")]:
+        admin.post("/accounts/users", data={"csrf": form_token(admin), "name": name, "role": role})
+        assert fault in admin.get("/accounts").text
+    assert invited.get("/audit").status_code == 200
+    submit(admin, "/accounts/users/remove", name="bea")
+    assert invited.get("/").status_code == 303
+
+
 def test_the_demos_link_signs_in_once(bare):
     site, client = bare()
     link, guest = users.demo_link(site.settings, site.database, 7), client()

@@ -17,7 +17,7 @@ from node.console import monitoring
 from node.database.tables import images
 from node.demo.phantom import planted_specks
 from node.evaluate.labels import read_labels
-from tests.support.console import add_accounts, form_token, sign_in, submit
+from tests.support.console import add_accounts, client_for, form_token, sign_in, submit
 from tests.support.dicom_files import to_bytes
 from tests.support.needs import MAMMONODE
 from tests.support.studies import new_study, one_view
@@ -141,6 +141,17 @@ def test_the_manual_lists_every_route(bare):
 
 
 @pytest.mark.slow
+def test_a_token_from_the_command_line(console):
+    program = client_for(
+        console.node.settings, console.node.cli("tokens", "add", "bi", "--role", "auditor").stdout.strip()
+    )
+    assert program.post("/api/verification").json()["intact"]
+    assert re.search(r"bi +auditor", console.node.cli("tokens", "list").stdout)
+    console.node.cli("tokens", "revoke", "bi")
+    assert program.get("/api/status").status_code == 401
+
+
+@pytest.mark.slow
 def test_no_image_looks_clear_unless_it_is(console):
     study = new_study(PatientName="Secret^<script>alert(1)</script>", StationName="<i>unit")
     by_view = {image.ImageLaterality + image.ViewPosition: image for image in study}
@@ -174,7 +185,12 @@ def test_no_image_looks_clear_unless_it_is(console):
     assert "damaged" in reader.get(f"/images/{damaged.id}/preview").text
     assert "was deleted" in reader.get(f"/images/{purged.id}/preview").text
     html = reader.get(f"/studies/{number}").text
-    assert panes(html)[3] == "marked" and "was deleted" in html and f"/images/{purged.id}/preview" not in html
+    assert (
+        panes(html)[3] == "purged"
+        and "Deleted; had 1 mark" in html
+        and "was deleted" in html
+        and f"/images/{purged.id}/preview" not in html
+    )
 
 
 @pytest.mark.slow
