@@ -32,7 +32,11 @@ def analyze_file(file: Input, task: Task) -> FileResult:
         status = Status.SKIPPED if isinstance(error, SkippedError) else Status.FAILED
         return FileResult(file=file, outcome=Outcome(status=status, reason=str(error)))
     stages: list[tuple[str, bytes]] = []
-    show_stage = (lambda name, picture: stages.append((name, _png(_grey(picture))))) if task.stages else None
+    show_stage = (
+        (lambda name, picture: stages.append((name.replace(" ", "-"), _png(_grey(picture)))))
+        if task.stages
+        else None
+    )
     examination = examine(data, options, show_stage)
     outputs: list[Path] = []
     if task.out:

@@ -17,8 +17,7 @@ def capture(source: Source, findings: Findings, mammogram: Mammogram) -> dict[st
         "DerivationDescription": f"CAD marks burned in. Not for diagnosis. {RESEARCH_USE}",
         "SourceImageSequence": [{**source.reference, "SpatialLocationsPreserved": "YES"}],
         "ImageComments": image_comments(source),
-        "BodyPartExamined": "BREAST",
-        "Laterality": source.side if source.side in ("L", "R") else None,
+        **source.body_part,
         "PatientOrientation": source.orientation or None,
         "PixelSpacing": tuple(map(decimal, mammogram.spacing_mm)),
         "BurnedInAnnotation": "YES",  # the source's own labels may name the patient

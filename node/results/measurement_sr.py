@@ -1,8 +1,8 @@
 """The measurement report's tree (PS3.16 TID 1500), which general viewers draw.
 
-OHIF reads it in two ways. Its preview labels a shape with the names of its numbers, so those carry the message.
-When the user loads the report, it keeps only groups that are named after one of its tools and whose first
-number repeats the region, and labels them with their comment.
+OHIF reads it in two ways. Its preview labels a shape with the names of its numbers, so those carry the
+message. When the user loads the report, it keeps only groups that are named after one of its tools and whose
+first number repeats the region, and labels them with their comment.
 """
 
 import math

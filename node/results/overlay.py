@@ -37,9 +37,10 @@ def _windowed(pixels: np.ndarray, breast: Outline) -> np.ndarray:
     small = pixels[::step, ::step]
     tissue = small[fill_outline(np.divide(breast, step), small.shape)]
     low, high = np.percentile(tissue if tissue.size else small, (6, 99.8))
-    span = max(float(high - low), 1e-6)
-    gain = 255 / (1.4 * span)
-    return cv2.addWeighted(pixels, gain, pixels, 0, -gain * float(low - 0.2 * span), dtype=cv2.CV_8U)
+    span = max(float(high - low), 1e-3)
+    black = max(float(low) - 0.2 * span, float(small.min()))
+    gain = 255 / (float(low) + 1.2 * span - black)
+    return cv2.addWeighted(pixels, gain, pixels, 0, -gain * black, dtype=cv2.CV_8U)
 
 
 def _draw_outline(picture: np.ndarray, outline: Outline, colour: tuple[int, ...], thickness: int) -> None:

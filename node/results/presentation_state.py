@@ -44,7 +44,7 @@ def presentation_state(source: Source, findings: Findings, spacing_mm: tuple[flo
         "ContentCreatorName": None,
         "PresentationCreationDate": date,
         "PresentationCreationTime": time,
-        "Laterality": source.side if source.side in ("L", "R") else None,
+        **source.body_part,
         "ReferencedSeriesSequence": [
             {
                 "SeriesInstanceUID": source.uid("SeriesInstanceUID"),

@@ -39,6 +39,10 @@ class Source:
     def side(self) -> str:
         return side_of(self.header)
 
+    @property
+    def body_part(self) -> Attributes:
+        return {"BodyPartExamined": "BREAST", "Laterality": self.side if self.side in ("L", "R") else None}
+
     @cached_property
     def view(self) -> str:
         return view_of(self.header)

@@ -151,7 +151,7 @@ class Viewer:
     def fail_to_load(self, description):
         with self.page.expect_console_message(lambda message: "not present in stack" in message.text):
             self.open(description)
-        self.page.get_by_role("button", name="No", exact=True).click()
+        self.page.wait_for_timeout(2000)  # time to draw something, if it were going to
 
     def show(self, number, sop_instance_uid):
         self.page.locator("[data-cy=study-browser-thumbnail]").nth(number).dblclick()

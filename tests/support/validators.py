@@ -9,6 +9,11 @@ import pytest
 from tests.support.needs import need_program
 
 PIXELMED = Path("/usr/share/java/pixelmed.jar")
+_PIXELMED_MISTAKES = (
+    "GeneralSeriesModule/Laterality/: : Missing",  # in a SEG, dciodvfy calls its presence an error
+    "PatientOrientation: Incorrect value multiplicity - got 2 but expected 1",  # PS3.6 gives it two
+    "DerivationImageSequence/: SharedFunctionalGroupsSequence",  # it is in each frame's own group instead
+)
 _JAVA_OPTIONS = [
     *(f"-Djdk.xml.xpath{limit}Limit=0" for limit in ("ExprOp", "ExprGrp", "TotalOp")),
     *("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"),
@@ -33,22 +38,21 @@ def dcmpschk_errors(data):
 
 
 def pixelmed_errors(files):
-    """A list for each file. Reports are checked against their templates, and the rest against their IOD."""
+    """A list for each file. It knows reports and segmentations, but no presentation state or capture."""
     if not PIXELMED.exists():
         pytest.skip("PixelMed is not installed")
     source = Path(__file__).with_name("Validate.java")
     output = _run(["java", *_JAVA_OPTIONS, "-cp", PIXELMED, source], files)
     verdicts = output.split("=== ")[1:]
     assert len(verdicts) == len(files), output
-    return [
-        [line for line in verdict.splitlines() if line.startswith("Error") or "illegal" in line]
-        + (
-            []
-            if "Root Template Validation Complete" in verdict or "IOD validation complete" in verdict
-            else [verdict]
-        )
-        for verdict in verdicts
-    ]
+    return list(map(_errors_in, verdicts))
+
+
+def _errors_in(verdict):
+    if "Root Template Validation Complete" not in verdict and "Found Segmentation IOD" not in verdict:
+        return [verdict]
+    errors = [line for line in verdict.splitlines() if line.startswith("Error") or "illegal" in line]
+    return [line for line in errors if not any(mistake in line for mistake in _PIXELMED_MISTAKES)]
 
 
 def _run(command, files):

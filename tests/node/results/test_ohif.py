@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -148,26 +149,22 @@ def test_the_report_draws_each_shape_on_its_own_image(study):
 
 
 def test_masks_are_drawn_on_their_own_image_or_not_at_all(study):
+    """In a shared series, OHIF ties a SEG to the first image if the SEG's header reaches it first."""
     viewer, images, _, shared = study
-    for image in images[1:]:
-        description = read(image.analysis.results[0]).SeriesDescription
-        if not viewer.ties_seg_to(description, image.dataset.SOPInstanceUID):
-            # OHIF ties a SEG to the series' first image if the SEG's header reaches it before the series does.
-            assert shared
-            viewer.fail_to_load(description)
-            picture = look(viewer, f"{shared}-unloaded", lambda picture: True)
-        else:
-            viewer.load(description)
-            picture = look(
-                viewer,
-                f"{shared}-{image.dataset.SeriesDescription}-seg",
-                lambda picture, image=image: tints_match(picture, image),
-            )
-            assert image_shown(picture, images) is image
-        blue, green = tints(picture)
-        if (blue | green).mean() > 0.01:
+    segs = {read(result).SeriesDescription: image for image in images for result in image.analysis.results}
+    loadable = [
+        name for name, image in segs.items() if viewer.ties_seg_to(name, image.dataset.SOPInstanceUID)
+    ]
+    assert len(segs) == 3 and (shared or len(loadable) == 3)
+    for name in loadable:
+        viewer.load(name)
+        picture = look(viewer, f"{shared}-{name}", partial(tints_match, image=segs[name]))
+        assert image_shown(picture, images) is segs[name]
+    assert viewer.errors == []
+    for name in sorted(segs.keys() - loadable):
+        viewer.fail_to_load(name)
+        picture = look(viewer, f"{shared}-{name}", lambda picture: True)
+        tinted = np.logical_or(*tints(picture))
+        if tinted.mean() > 0.01:  # the last mask that did load is still there
             shown = image_shown(picture, images)
-            assert (
-                shown.findings and (blue | green)[~shown.mask(shown.findings.breast, picture)].mean() < 0.03
-            )
-    assert shared or viewer.errors == []
+            assert shown.findings and tinted[~shown.mask(shown.findings.breast, picture)].mean() < 0.03

@@ -46,6 +46,7 @@ def test_dcmtk(results):
 @pytest.mark.slow
 def test_pixelmed(results):
     """The last file is broken on purpose, to show that the validators can object."""
+    results = [result for result in results if result.kind not in (ResultKind.GSPS, ResultKind.CAPTURE)]
     broken = read(next(result for result in results if result.kind == ResultKind.CAD_SR))
     del broken.ContentSequence[1], broken.CompletionFlag
     *verdicts, objections = pixelmed_errors([*(result.data for result in results), to_bytes(broken)])
