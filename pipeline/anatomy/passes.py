@@ -17,6 +17,8 @@ def segment(upright: np.ndarray, net: Net, *, with_muscle: bool) -> np.ndarray:
     """Logits of breast and muscle, as (2, rows, columns) of the picture."""
     whole = _logits(upright, np.s_[:, :], net)
     breast = largest_region(whole[0] > 0)
+    if not breast.any():  # it may be too small to be seen from afar
+        breast = largest_region(upright > upright.mean() + upright.std())
     close = _logits(upright, window_around(breast, _MARGIN), net) if breast.any() else whole
     if not with_muscle:
         return np.stack([close[0], np.full_like(close[1], _SURELY_NOT)])
