@@ -20,7 +20,8 @@ from node.dicom.purpose import why_not_a_mammogram
 from node.dispatch.options import analysis_options
 from node.dispatch.settle import settle
 from node.dispatch.task import Finished, analyze_stored, build_of
-from node.dispatch.workers import TaskCrashedError, Workers, WorkersUnavailableError
+from node.dispatch.workers import OtherBuildError, TaskCrashedError, Workers, WorkersUnavailableError
+from node.errors import NodeError
 from node.records import Status
 from node.settings.model import Settings
 from node.steps import IDLE_SECONDS, Step
@@ -121,6 +122,8 @@ class Dispatcher(Step):
         error = future.exception()
         if error is None:
             return settle(transaction, self._settings, job, future.result())
+        if isinstance(error, OtherBuildError) and not self._settings.cluster:
+            raise NodeError("The software or the models changed on disk while the node ran; start it again")
         if isinstance(error, OSError | ModelError | WorkersUnavailableError) or self.stopping:
             log.warning("Image %d waits: %s", job.image_id, error)
             self._paused_until = time.monotonic() + 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from node import VERSION
 from node.analyze.outcome import Outcome
-from node.dispatch.workers import WorkersUnavailableError
+from node.dispatch.workers import OtherBuildError
 from node.records import AnalysisOptions, ResultKind, ResultObject, Status
 from node.store.base import DamagedFileError, Store, StoredFile, new_key
 from pipeline.methods import load_method
@@ -31,7 +31,7 @@ def analyze_stored(store: Store, file: StoredFile, options: AnalysisOptions, bui
     from node.analyze.image import analyze_dicom  # the dispatcher imports this module only to name its tasks
 
     if build != build_of(options):
-        raise WorkersUnavailableError("a worker has another version or model than the dispatcher")
+        raise OtherBuildError("a worker has another version or model than the dispatcher")
     started = time.perf_counter()
     try:
         data = store.read(file.file_key, file.sha256)

@@ -10,6 +10,10 @@ class WorkersUnavailableError(NodeError):
     """The task was lost through no fault of its own, and is simply run again."""
 
 
+class OtherBuildError(WorkersUnavailableError):
+    """The worker has another version or model than the dispatcher, and so must not take the task."""
+
+
 class TaskCrashedError(NodeError):
     """The process that ran this task died, or was ended at the deadline."""
 

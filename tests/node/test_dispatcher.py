@@ -10,7 +10,8 @@ from node.database.listing import job_rows
 from node.database.opening import open_database
 from node.dispatch.dispatcher import MAX_CRASHES, Dispatcher
 from node.dispatch.task import Finished
-from node.dispatch.workers import TaskCrashedError, Workers
+from node.dispatch.workers import OtherBuildError, TaskCrashedError, Workers
+from node.errors import NodeError
 from node.receive.intake import Intake, Origin
 from node.records import Action, Status
 from node.settings.model import Settings
@@ -84,3 +85,11 @@ def test_a_late_answer_does_not_undo_a_cancellation(queue):
     queue.workers.task.set_result(DONE)
     assert queue.step() == ["skipped", "running"]
     assert queue.jobs[0]["reason"] == "Cancelled by an operator"
+
+
+def test_models_that_change_under_a_running_node_stop_it_and_lose_no_job(queue):
+    queue.workers.task.set_exception(OtherBuildError())
+    with pytest.raises(NodeError, match="changed on disk"):
+        queue.step()
+    queue.restart()
+    assert queue.step() == ["running", "queued"]
