@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import tempfile
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from node.errors import NodeError
 from node.store.base import Store, StoredFile, new_key
 
 HEAD_BYTES = 256 * 1024
-_WRITE_OUT_BYTES = 2 << 20
+_PIECE_BYTES = 1 << 20
 
 
 class OutOfResourcesError(NodeError):
@@ -37,7 +38,9 @@ class Spool:
         self.refusal: NodeError | None = None
         self._store, self._max_bytes = store, max_bytes
         self._hash = hashlib.sha256()
-        self._written_out = 0
+        self._follower = ThreadPoolExecutor(1, "spool")
+        self._pieces: list[Future[None]] = []
+        self._followed = 0
         try:
             if not has_room(store.incoming):
                 raise OSError(0, "The disk is nearly full")
@@ -59,17 +62,20 @@ class Spool:
             return self._refuse(TooLargeError(f"The object is over the limit of {self._max_bytes >> 20} MB"))
         try:
             self._file.write(data)
-            self._start_write_out()
+            if self.size - self._followed >= _PIECE_BYTES:
+                self._hand_over(self.size - self.size % _PIECE_BYTES)
         except OSError as error:
-            return self._refuse(OutOfResourcesError(error.strerror))
-        return self._hash.update(data)
+            self._refuse(OutOfResourcesError(error.strerror))
+        return None
 
     def sync(self) -> None:
         """Raises the refusal, if there is one."""
         if not self.refusal:
             try:
-                self._file.flush()
+                self._hand_over(self.size)
                 os.fsync(self._file.fileno())
+                for piece in self._pieces:
+                    piece.result()
                 self._file.close()
             except OSError as error:
                 self._refuse(OutOfResourcesError(error.strerror))
@@ -83,6 +89,7 @@ class Spool:
 
     def discard(self) -> None:
         """Harmless after `keep`."""
+        self._follower.shutdown(cancel_futures=True)
         if not self.refusal:
             with suppress(OSError):  # closing flushes, which fails again on a full disk
                 self._file.close()
@@ -93,12 +100,17 @@ class Spool:
         self.discard()
         self.refusal = refusal
 
-    def _start_write_out(self) -> None:
-        """Lets the disk work while the network does, so that the sync at the end has little left to do.
-        On Linux this advice starts the write-out of dirty pages, and leaves them cached."""
-        if self.size - self._written_out >= _WRITE_OUT_BYTES and hasattr(os, "posix_fadvise"):
-            end = self._file.tell() // _WRITE_OUT_BYTES * _WRITE_OUT_BYTES
-            os.posix_fadvise(
-                self._file.fileno(), self._written_out, end - self._written_out, os.POSIX_FADV_DONTNEED
-            )
-            self._written_out = end
+    def _hand_over(self, end: int) -> None:
+        self._file.flush()
+        self._pieces.append(self._follower.submit(self._follow, self._followed, end - self._followed))
+        self._followed = end
+
+    def _follow(self, start: int, length: int) -> None:
+        """Hashes and writes out behind the socket's back, so that the sync at the end has little left to do."""
+        piece = os.pread(self._file.fileno(), length, start)
+        if len(piece) != length:
+            raise OSError(0, "The file is shorter than what was written")
+        self._hash.update(piece)
+        if length >= _PIECE_BYTES and hasattr(os, "posix_fadvise"):
+            # On Linux this starts the write-out of dirty pages, and leaves them cached.
+            os.posix_fadvise(self._file.fileno(), start, length, os.POSIX_FADV_DONTNEED)

@@ -34,7 +34,18 @@ class PduReader:
         self._socket = association.dul.socket.socket  # type: ignore[union-attr]
         self._buffer = memoryview(bytearray(256 * 1024))
         self._message_bytes = 0
-        vars(self._dul)["_read_pdu_data"] = self._read_pdu
+        vars(self._dul)["_read_pdu_data"] = self._read_pdus
+
+    def _read_pdus(self) -> None:
+        """Stays with an object until it ends, as pynetdicom would sleep a millisecond after each PDU."""
+        self._read_pdu()
+        while self._spooled and self._dul.event_queue.empty() and self._dul.to_provider_queue.empty():
+            self._read_pdu()
+
+    @property
+    def _spooled(self) -> SpooledData | None:
+        data = getattr(self._dimse.message, "data_set", None)
+        return data if isinstance(data, SpooledData) else None
 
     def _read_pdu(self) -> None:
         try:
@@ -56,8 +67,7 @@ class PduReader:
         length, context_id, flags = struct.unpack(">LBB", self._read(6))
         if not 2 <= length <= left_in_pdu - 4:
             raise ValueError("a fragment overruns its PDU")
-        data = getattr(self._dimse.message, "data_set", None)
-        if isinstance(data, SpooledData):
+        if data := self._spooled:
             if flags & _IS_COMMAND:
                 raise ValueError("a command inside an object")
             self._stream(length - 2, data.spool)
