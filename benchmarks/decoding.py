@@ -37,7 +37,7 @@ def decoders(data: bytes, syntax: uid.UID) -> dict[str, Callable[[], np.ndarray]
     def with_plugin(name: str) -> np.ndarray:
         return pixel_array(io.BytesIO(data), decoding_plugin=name)
 
-    plugins = get_decoder(syntax).available_plugins or ("",)
+    plugins = get_decoder(syntax).available_plugins if syntax.is_compressed else ("",)
     peers = {f"pydicom {name}".strip(): partial(with_plugin, name) for name in plugins}
     return {"mammonode": lambda: DicomFile.parse(data).frames[0], **peers}
 

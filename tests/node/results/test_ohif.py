@@ -50,8 +50,7 @@ def ohif(data, tmp_path_factory):
 
 
 @pytest.fixture(scope="module", params=["a series each", "one series"])
-def study(request, data, ohif):
-    """The viewer, the images, the report's description, and whether they share a series."""
+def stored_study(request, data, ohif):
     orthanc, open_study = ohif
     shared = request.param == "one series"
     images = []
@@ -69,8 +68,16 @@ def study(request, data, ohif):
     results = [*reports, *(result for each in images for result in each.analysis.results)]
     for file in [*(to_bytes(each.dataset) for each in images), *(result.data for result in results)]:
         orthanc.http.post("/instances", content=file).raise_for_status()
-    viewer = open_study(dataset.StudyInstanceUID, len(images) + len(results))
-    yield viewer, images, read(reports[0]).SeriesDescription, shared
+    open_viewer = partial(open_study, dataset.StudyInstanceUID, len(images) + len(results))
+    return open_viewer, images, read(reports[0]).SeriesDescription, shared
+
+
+@pytest.fixture
+def study(stored_study):
+    """A fresh viewer, the images, the report's description, and whether they share a series."""
+    open_viewer, *rest = stored_study
+    viewer = open_viewer()
+    yield viewer, *rest
     viewer.page.close()
 
 
