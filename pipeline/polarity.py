@@ -6,7 +6,7 @@ from models.loader import load_model
 from pipeline.anatomy.inputs import sample
 from pipeline.anatomy.pose import find_pose
 
-_SURE_LOGIT = 1.5
+_SURE_LOGIT, _LEAST_LOGIT = 4.0, 1.0
 
 
 def is_inverted(pixels: np.ndarray) -> bool:
@@ -14,5 +14,13 @@ def is_inverted(pixels: np.ndarray) -> bool:
 
     It asks the shipped anatomy model, so an image is read alike whichever models then analyse it.
     """
-    pose = find_pose(sample(pixels), load_model("anatomy"))
-    return pose.breast_logit > 0 and pose.inverted_logit > _SURE_LOGIT
+    samples, model = sample(pixels), load_model("anatomy")
+    pose = find_pose(samples, model)
+    if pose.breast_logit <= 0:
+        return False
+    logit = pose.inverted_logit
+    if abs(logit) < _SURE_LOGIT:  # a film's borders and labels mislead, so look again without them
+        dy, dx = (size // 6 for size in samples.shape)
+        middle = samples[dy : samples.shape[0] - dy, dx : samples.shape[1] - dx]
+        logit = (logit + find_pose(middle, model).inverted_logit) / 2
+    return logit > _LEAST_LOGIT

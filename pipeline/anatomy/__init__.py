@@ -8,13 +8,14 @@ import numpy as np
 
 from models.loader import Model
 from pipeline.anatomy.inputs import POSE_SHAPE, sample
-from pipeline.anatomy.passes import regions, segment
+from pipeline.anatomy.passes import brightest_region, regions, segment, window_around
 from pipeline.anatomy.pose import Pose, find_pose
 from pipeline.grid import Grid, Orientation
 from pipeline.outlines import as_outline, outline_of
 from pipeline.records import Mammogram, NotAnalyzableError, Outline
 
 CRANIOCAUDAL_VIEWS = ("CC", "FB")
+_NARROW_LOGIT, _SURE_LOGIT = 2.0, 4.0
 _NO_BREAST = "No breast was found in the image"
 
 
@@ -50,9 +51,15 @@ def _breast_pose(samples: np.ndarray, model: Model) -> Pose:
     if samples.size == 0 or samples.min() == samples.max():
         raise NotAnalyzableError("The image is blank")
     pose = find_pose(samples, model)
-    if pose.breast_logit < model.parameters["least_breast_logit"]:
-        raise NotAnalyzableError(_NO_BREAST)
-    return pose
+    shortfall = model.parameters["least_breast_logit"] - pose.breast_logit
+    if shortfall <= 0:
+        return pose
+    # A very small breast is only a few pixels to the pose net, so a narrow refusal gets a closer look.
+    if shortfall < _NARROW_LOGIT and (bright := brightest_region(samples)).any():
+        closer = find_pose(samples[window_around(bright, margin=0.5)], model)
+        if closer.breast_logit > _SURE_LOGIT:
+            return closer
+    raise NotAnalyzableError(_NO_BREAST)
 
 
 def _outline_logits(model: Model, batch: np.ndarray) -> np.ndarray:

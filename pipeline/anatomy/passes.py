@@ -18,7 +18,7 @@ def segment(upright: np.ndarray, net: Net, *, with_muscle: bool) -> np.ndarray:
     whole = _logits(upright, np.s_[:, :], net)
     breast = largest_region(whole[0] > 0)
     if not breast.any():  # it may be too small to be seen from afar
-        breast = largest_region(upright > upright.mean() + upright.std())
+        breast = brightest_region(upright)
     close = _logits(upright, window_around(breast, _MARGIN), net) if breast.any() else whole
     if not with_muscle:
         return np.stack([close[0], np.full_like(close[1], _SURELY_NOT)])
@@ -45,6 +45,11 @@ def largest_region(mask: np.ndarray) -> np.ndarray:
     if borders:
         cv2.drawContours(region, [max(borders, key=cv2.contourArea)], 0, 1, cv2.FILLED)
     return region.view(bool)
+
+
+def brightest_region(picture: np.ndarray) -> np.ndarray:
+    """Where a breast is, if it covers only a few hundredths of the picture."""
+    return largest_region(picture > picture.mean() + picture.std())
 
 
 def window_around(mask: np.ndarray, margin: float) -> tuple[slice, slice]:

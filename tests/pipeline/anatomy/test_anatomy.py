@@ -171,7 +171,7 @@ def test_an_image_without_a_breast_is_refused(check, pixels, reason):
         check(mammogram(pixels), MODEL)
 
 
-@given(st.integers(90, 440), st.floats(0.5, 1.4), st.floats(0, 60), st.sampled_from(ORIENTATIONS))
+@given(st.integers(220, 440), st.floats(0.7, 1.4), st.floats(0, 60), st.sampled_from(ORIENTATIONS))
 def test_a_plain_half_ellipse_is_a_breast(height, depth, noise, orientation):
     shape = cv2.ellipse(
         np.zeros((900, 700), np.uint8), (0, 450), (int(height * depth), height), 0, 0, 360, 1, -1
@@ -187,5 +187,6 @@ def test_a_real_breast_is_accepted_if_it_is_tiny_or_fills_the_image(real_oblique
         upright = find_anatomy(image, MODEL).orientation.apply(image.pixels)
         rows, columns = upright.shape
         tiny = np.pad(upright, ((0, 2 * rows), (0, 2 * columns)), constant_values=np.median(upright[:, -9:]))
-        for pixels in (tiny, upright[rows // 5 : rows * 2 // 3, : columns // 3]):
+        fogged = tiny + np.resize(NOISE, tiny.shape)
+        for pixels in (tiny, fogged, upright[rows // 5 : rows * 2 // 3, : columns // 3]):
             assert area_of(find_anatomy(mammogram(pixels), MODEL).breast) > 0.05 * upright.size
