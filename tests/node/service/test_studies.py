@@ -198,3 +198,28 @@ def test_four_views_are_reported_once_their_association_ends_and_three_wait(tmp_
             assert not pacs.results("cad-sr")
         wait_for(lambda: len(pacs.files) == 9)
         assert [report.StudyInstanceUID for report in pacs.results("cad-sr")] == [whole[0].StudyInstanceUID]
+
+
+@pytest.mark.slow
+def test_with_for_processing_switched_on_an_exposure_is_still_reported_once(tmp_path):
+    senders = [{"ae_title": "MODALITY", "address": "127.0.0.1", "for_processing": True}]
+    shown = one_view(IrradiationEventUID=generate_uid())
+    twin, alone = (
+        another_view(shown, "L", "CC", IrradiationEventUID=shown.IrradiationEventUID),
+        another_view(shown),
+    )
+    for raw in (twin, alone):
+        raw.update({"SOPClassUID": FOR_PROCESSING, "PresentationIntentType": "FOR PROCESSING"})
+        raw.update({"PixelIntensityRelationship": "LOG", "PixelIntensityRelationshipSign": -1})
+    with Pacs() as pacs, Node(tmp_path, senders=senders, destinations=[pacs.destination()]) as node:
+        deliver(node, twin, alone, shown)
+        assert [row.status for row in node.rows("SELECT status FROM jobs")] == ["analyzed"] * 3
+        (report,) = pacs.results("cad-sr")
+        sources = [
+            seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence[0] for seg in pacs.results("seg")
+        ]
+        assert [source.ReferencedSOPInstanceUID for source in sources] == [
+            shown.SOPInstanceUID,
+            alone.SOPInstanceUID,
+        ]
+        assert evidence(report) == {shown.SOPInstanceUID, alone.SOPInstanceUID}
