@@ -82,7 +82,7 @@ class Bench:
                 time.sleep(0.02)
             rate = count / (time.perf_counter() - started)
         if self._count(jobs.c.analysis_id > before, jobs.c.status == Status.ANALYZED) != count:
-            raise SystemExit("Not every image was analysed")
+            raise SystemExit("Not every image was analyzed")
         spent = (f"{part} {(now - cpu[part]) / count * 1e3:.1f}" for part, now in self._cpu_seconds().items())
         print(f"{name}: {rate:.2f} jobs a second; CPU ms a job: {', '.join(spent)}", flush=True)
         return rate

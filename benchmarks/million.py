@@ -2,7 +2,7 @@
 
     python -m benchmarks.million --config FILE [--images 1000000]
 
-Each study has four views, a SEG for each that was analysed and two reports, all delivered. One image in 25
+Each study has four views, a SEG for each that was analyzed and two reports, all delivered. One image in 25
 is skipped and one in 200 failed. The files count as purged. The log gets three events an image, which are
 not chained, so `audit verify` rightly fails on it. On Postgres it takes a superuser.
 """

@@ -1,4 +1,4 @@
-"""Which mammograms the methods were not made for. These are kept, reported as not analysed, and say why."""
+"""Which mammograms the methods were not made for. These are kept, reported as not analyzed, and say why."""
 
 import re
 

@@ -14,7 +14,7 @@ MAX_FILE_BYTES = 2 << 30
 
 
 def read_file(path: Path, options: AnalysisOptions) -> tuple[bytes, AnalysisOptions, bool]:
-    """DICOM bytes, the options to analyse them with, and whether they were made from a picture."""
+    """DICOM bytes, the options to analyze them with, and whether they were made from a picture."""
     try:
         with path.open("rb", buffering=0) as file:
             start = file.read(SIGNATURE_BYTES)

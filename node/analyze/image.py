@@ -1,4 +1,4 @@
-"""Analyses one image and writes its own result objects. A bad image is an outcome, never an exception."""
+"""Analyzes one image and writes its own result objects. A bad image is an outcome, never an exception."""
 
 import logging
 import traceback
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Examination:
     analysis: Analysis
-    mammogram: Mammogram | None = None  # if it was analysed
+    mammogram: Mammogram | None = None  # if it was analyzed
 
 
 def analyze_dicom(data: bytes | bytearray | memoryview, options: AnalysisOptions) -> Analysis:

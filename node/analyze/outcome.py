@@ -13,7 +13,7 @@ class Outcome(BaseModel):
 
     status: Status
     reason: str | None = None  # why it was skipped or failed
-    findings: Findings | None = None  # only when analysed
+    findings: Findings | None = None  # only when analyzed
     pixel_sha256: str | None = None  # of the decoded pixels, or of the encoded ones if never decoded
     software_version: str | None = None
     method: str | None = None

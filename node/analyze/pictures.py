@@ -1,4 +1,4 @@
-"""Turns a PNG, PGM, TIFF or JPEG into DICOM, so that one path analyses both and results can cite it."""
+"""Turns a PNG, PGM, TIFF or JPEG into DICOM, so that one path analyzes both and results can cite it."""
 
 import hashlib
 import io

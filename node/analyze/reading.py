@@ -18,7 +18,7 @@ from pipeline.records import Mammogram, Outline
 
 
 class SkippedError(NodeError):
-    """Nothing is wrong with the file, but it is not something to analyse."""
+    """Nothing is wrong with the file, but it is not something to analyze."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,7 +44,7 @@ class StudyImage:
 
     @property
     def state(self) -> tuple[str, str]:
-        """A tone and a label. Only an image that was analysed, has no mark and is still there is ever `clear`."""
+        """A tone and a label. Only an image that was analyzed, has no mark and is still there is ever `clear`."""
         if self.status == Status.ANALYZED:
             tone, label = ("marked", counted(self.marks, "mark")) if self.marks else ("clear", "No findings")
             return ("purged", f"Deleted; had {label.lower()}") if self.purged_at else (tone, label)

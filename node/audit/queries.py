@@ -38,7 +38,7 @@ class ImageRow:
     study_uid: str
     status: Status
     reason: str | None
-    marks: int | None  # null unless analysed
+    marks: int | None  # null unless analyzed
 
 
 @dataclass(frozen=True, kw_only=True)

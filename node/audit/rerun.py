@@ -1,4 +1,4 @@
-"""Analyses a stored image again as it was analysed then, and compares. Nothing is stored or sent."""
+"""Analyzes a stored image again as it was analyzed then, and compares. Nothing is stored or sent."""
 
 import math
 from dataclasses import asdict, dataclass, replace

@@ -177,7 +177,7 @@ def rerun(
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Analyse a stored image, or a study's, again and compare. Sends nothing. Exits 1 on a difference."""
+    """Analyze a stored image, or a study's, again and compare. Sends nothing. Exits 1 on a difference."""
     from node.audit import export
     from node.audit.rerun import rerun_image
     from node.store.opening import open_store

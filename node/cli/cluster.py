@@ -20,7 +20,7 @@ def scheduler(config: Config = None) -> None:
 
 
 def worker(config: Config = None) -> None:
-    """Analyse images for a scheduler, `analysis.workers` at a time. Needs [cluster] in the settings."""
+    """Analyze images for a scheduler, `analysis.workers` at a time. Needs [cluster] in the settings."""
     settings, cluster = _prepare(config)
     from node.dispatch.cluster.worker import run_worker
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _HELP = {
     Action.RETRY: "Try a study's failed images and waiting results again, now.",
     Action.RESEND: "Send a study's latest results again, byte for byte.",
-    Action.REANALYZE: "Analyse a study again; a new report cites the old one.",
+    Action.REANALYZE: "Analyze a study again; a new report cites the old one.",
     Action.CANCEL: "Give up a study's waiting images and results.",
 }
 

@@ -40,7 +40,7 @@ As = Annotated[Format, Query(alias="format", description="`json` is one object a
 class ImageFindings:
     status: Status
     analysis_id: int | None
-    findings: Findings | None  # null, never empty, unless the image was analysed
+    findings: Findings | None  # null, never empty, unless the image was analyzed
     decisions: list[Decision]
 
 
@@ -90,7 +90,7 @@ def operate(
     image: Annotated[int | None, Query(ge=1, lt=2**62, description="Only this image")] = None,
     destination: Annotated[str | None, Query(description="Only the results for this one")] = None,
 ) -> Done:
-    """Retry, resend, re-analyse or cancel. 409 if there is nothing to act on."""
+    """Retry, resend, re-analyze or cancel. 409 if there is nothing to act on."""
     return Done(act_on(site, caller, action, study_id, image, destination))
 
 
@@ -182,6 +182,6 @@ async def verify(
 
 @router.post("/images/{image_id}/rerun", tags=["Audit"])
 async def rerun(site: Here, caller: Auditor, image_id: Number) -> Rerun:
-    """Analyses a stored image again and compares. Nothing is stored or sent."""
+    """Analyzes a stored image again and compares. Nothing is stored or sent."""
     run = partial(rerun_image, site.settings, site.database, site.store, image_id, actor=caller.actor)
     return await to_thread.run_sync(run, limiter=site.checking)

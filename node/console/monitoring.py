@@ -126,6 +126,6 @@ def _of_units(connection: Connection) -> Iterator[Metric]:
         .limit(MAX_UNITS)
     ).all()
     last = {row[0]: row[3].timestamp() for row in units}
-    yield _family("unit_images_total", "Images analysed.", {row[0]: row[1] for row in units}, "unit")
+    yield _family("unit_images_total", "Images analyzed.", {row[0]: row[1] for row in units}, "unit")
     yield _family("unit_marks_total", "Marks on those images.", {row[0]: row[2] for row in units}, "unit")
-    yield _family("unit_last_image_timestamp_seconds", "When a unit's last image was analysed.", last, "unit")
+    yield _family("unit_last_image_timestamp_seconds", "When a unit's last image was analyzed.", last, "unit")

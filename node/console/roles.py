@@ -15,7 +15,7 @@ class Right(StrEnum):
     VIEW = "view"  # the overview, studies, images and results
     DECIDE = "decide"  # on marks, and export the decisions
     AUDIT = "audit"  # the log, reconciliation, exports and re-runs
-    OPERATE = "operate"  # retry, resend, re-analyse and cancel
+    OPERATE = "operate"  # retry, resend, re-analyze and cancel
     SEND = "send"  # upload and STOW-RS
     MANAGE = "manage"  # users and tokens
 

@@ -41,7 +41,7 @@ def is_for_processing(header: Dataset) -> bool:
 
 
 def why_not_a_mammogram(header: Dataset) -> str | None:
-    """None for a 2D view of a patient's breast, whether or not it can be analysed."""
+    """None for a 2D view of a patient's breast, whether or not it can be analyzed."""
     sop_class = sop_class_of(header)
     if text(header, "ManufacturerModelName") == EQUIPMENT_NAME.upper():
         return "A result of this software, routed back"

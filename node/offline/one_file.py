@@ -1,4 +1,4 @@
-"""Analyses one file, and writes what belongs to it alone."""
+"""Analyzes one file, and writes what belongs to it alone."""
 
 import io
 from collections.abc import Iterator

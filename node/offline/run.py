@@ -1,4 +1,4 @@
-"""Analyses the inputs side by side, and hands back what became of each, in their order."""
+"""Analyzes the inputs side by side, and hands back what became of each, in their order."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +11,7 @@ from node.records import Status
 
 
 def run_here(file: Input, task: Task) -> FileResult:
-    from node.offline.one_file import analyze_file  # only a process that analyses loads the image libraries
+    from node.offline.one_file import analyze_file  # only a process that analyzes loads the image libraries
 
     try:
         return analyze_file(file, task)

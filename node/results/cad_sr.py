@@ -39,7 +39,7 @@ _REQUIRED = dcm(111150, "Presentation Required: Rendering device is expected to 
 _OPTIONAL = dcm(111151, "Presentation Optional: Rendering device may present")
 _BREAST_GEOMETRY = dcm(111100, "Breast geometry")
 _NOT_ATTEMPTED = dcm(111225, "Not Attempted")
-_SUMMARIES = {  # by whether every image was analysed, and whether any has a mark
+_SUMMARIES = {  # by whether every image was analyzed, and whether any has a mark
     (True, False): dcm(111241, "All algorithms succeeded; without findings"),
     (True, True): dcm(111242, "All algorithms succeeded; with findings"),
     (False, False): dcm(111243, "Not all algorithms succeeded; without findings"),

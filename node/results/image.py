@@ -17,7 +17,7 @@ from pipeline.records import Mammogram
 def write_image_results(
     kinds: Iterable[ResultKind], header: Dataset, mammogram: Mammogram, outcome: Outcome
 ) -> tuple[ResultObject, ...]:
-    """Nothing for an image that was not analysed: an empty mask would read as no findings."""
+    """Nothing for an image that was not analyzed: an empty mask would read as no findings."""
     source = Source(header, outcome)
     findings = source.findings
     if findings is None:

@@ -54,7 +54,7 @@ def describe(sources: Sequence[Source]) -> str:
 
 
 def headline(sources: Sequence[Source]) -> str:
-    """Short enough for a series list. It never says "no cluster" if an image went unanalysed."""
+    """Short enough for a series list. It never says "no cluster" if an image went unanalyzed."""
     marks = sum(len(source.marks) for source in sources)
     missed = sum(source.findings is None for source in sources)
     parts = [cluster_count(marks)] if marks or not missed else []

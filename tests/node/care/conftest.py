@@ -39,7 +39,7 @@ class Books:
         pair_store(self.store, self.database)
 
     def add(self, days_old=0, *, sent=True, **delivery):
-        """A study of one image that was analysed, reported and delivered."""
+        """A study of one image that was analyzed, reported and delivered."""
         dcmwrite(file := BytesIO(), one_view(PixelData=bytes(100_000)), enforce_file_format=True)
         intake = Intake(self.settings, self.database, self.store)
         (spool := intake.spool()).write(file.getvalue())

@@ -44,7 +44,7 @@ def job(site, image):
 
 
 def caught_in_mid_job(site):
-    """Stops the analysing process, so that the job stays in its hands."""
+    """Stops the analyzing process, so that the job stays in its hands."""
     (analyst,) = wait_for(lambda: site.worker.analysts)
     analyst.send_signal(signal.SIGSTOP)
     image = one_view()
