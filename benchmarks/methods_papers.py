@@ -115,7 +115,8 @@ def _judge_all(
 def _classifiers(train: list[LabelledImage], run: TrainingRun) -> dict[str, Decide]:
     """The shipped SVM, and its rivals on its scale, so that one rule turns any of them into clusters."""
     model = load_model(MethodName.CONTOURLET_ASVM)
-    samples = collect_samples(set_aside(train, run)[0], run)
+    stage = f"samples-{run.model('anatomy').digest[:12]}"
+    samples = run.stage(stage, partial(collect_samples, set_aside(train, run)[0], run))
     tuned = Settings(**{name: model.parameters[name] for name in Settings.__annotations__})
     some = samples.features[run.rng("scale").permutation(len(samples.features))[:10_000]]
     scale = np.sort(model.run(some * samples.deviation + samples.mean)[0])

@@ -69,7 +69,7 @@ def measure_bodies(mask: np.ndarray, picture: np.ndarray) -> tuple[Bodies, np.nd
     """The objects, and the image of their labels. Pixels that touch only at a corner are not joined."""
     count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
     y, x = np.divmod(np.flatnonzero(mask), mask.shape[1])
-    owner, values = labels[y, x] - 1, picture[y, x]
+    owner, values = labels[y, x].astype(int) - 1, picture[y, x]
     area = np.bincount(owner, minlength=count - 1)
 
     def mean(of: np.ndarray) -> np.ndarray:

@@ -105,7 +105,7 @@ def _fit_edge(region: np.ndarray) -> np.ndarray | None:
     closed = cv2.dilate(region.view(np.uint8), np.ones((5, 5), np.uint8))
     perimeter = closed - cv2.erode(closed, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
     for line in ((1, RUN_PX), (RUN_PX, 1)):
-        perimeter &= ~cv2.erode(perimeter, np.ones(line, np.uint8))
+        perimeter -= cv2.erode(perimeter, np.ones(line, np.uint8))
     rows = np.flatnonzero(perimeter.any(axis=1))
     if len(rows) < LEAST_EDGE_ROWS:
         return None

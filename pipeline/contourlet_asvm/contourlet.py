@@ -29,7 +29,7 @@ def decompose(image: np.ndarray, levels: int) -> Contourlet:
     rows, columns = image.shape
     period = _PERIOD << levels
     padding = ((0, -rows % period), (0, -columns % period))
-    smooth = np.pad(np.asarray(image, np.float32), padding, mode="symmetric")
+    smooth: np.ndarray = np.pad(np.asarray(image, np.float32), padding, mode="symmetric")
     bands = []
     for _ in range(levels):
         coarser = cv2.pyrDown(smooth)

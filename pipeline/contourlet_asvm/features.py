@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 from skimage.feature import graycomatrix, graycoprops, hog, local_binary_pattern
 from skimage.measure import regionprops
 
@@ -35,7 +36,7 @@ def describe(field: Field, candidates: Candidates) -> np.ndarray:
     windows = cut_patches(field.band, centers, WINDOW_PX)
     regions = cut_patches(candidates.labels, centers, WINDOW_PX) == bodies.label[:, None, None]
     blocks = windows[:, _BLOCK, _BLOCK]
-    columns = [
+    columns: list[ArrayLike] = [
         _grey(windows),
         [_shape(region) for region in regions],
         _co_occurrence(blocks),
