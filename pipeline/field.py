@@ -37,7 +37,10 @@ class Field:
         return self.grid.from_stored(points) - self.origin
 
 
-def make_field(mammogram: Mammogram, anatomy: Anatomy) -> Field:
+def make_field(
+    mammogram: Mammogram, anatomy: Anatomy, sigmas_px: tuple[float, float] = BAND_SIGMAS_PX
+) -> Field:
+    """The band is the difference of two Gaussian blurs of these widths."""
     grid = Grid.over(mammogram, PITCH_MM, anatomy.orientation)
     outline = grid.from_stored(anatomy.breast)
     # The cut follows whole blocks of the grid, so that a slightly different outline moves no sample.
@@ -47,8 +50,8 @@ def make_field(mammogram: Mammogram, anatomy: Anatomy) -> Field:
     pixels -= pixels.min()  # an offset costs float32 its precision
     breast = fill_outline((outline - origin + 0.5) / BLOCK_PX - 0.5, tuple(size[::-1] // BLOCK_PX))
     level = cv2.medianBlur(shrink(pixels, BLOCK_PX), 3)
-    band = cv2.GaussianBlur(pixels, (5, 5), BAND_SIGMAS_PX[0])
-    band -= cv2.GaussianBlur(pixels, (17, 17), BAND_SIGMAS_PX[1])
+    band, background = (cv2.GaussianBlur(pixels, (2 * round(2.6 * s) + 1,) * 2, s) for s in sigmas_px)
+    band -= background
     noise = _local_noise(band, breast, floor=1e-4 * float(level.max()) + 1e-20)
     band /= cv2.resize(noise, band.shape[::-1])
     return Field(grid=grid, origin=origin, pixels=pixels, band=band, noise=noise, level=level, breast=breast)

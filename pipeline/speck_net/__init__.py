@@ -10,7 +10,7 @@ from pipeline.clustering import make_cluster
 from pipeline.field import Field, make_field
 from pipeline.records import Calcification, Findings, Mammogram, ShowStage
 from pipeline.speck_net.lesions import find_lesions
-from pipeline.speck_net.specks import Specks, find_specks
+from pipeline.speck_net.specks import FINE_BAND_PX, Specks, find_specks
 
 SPECK_NET, CLUSTER_NET = "speck-net", "speck-net-clusters"
 MODELS = ("anatomy", SPECK_NET, CLUSTER_NET)
@@ -22,7 +22,7 @@ def analyze(
     mammogram: Mammogram, models: Mapping[str, Model], show_stage: ShowStage | None = None
 ) -> Findings:
     anatomy = find_anatomy(mammogram, models["anatomy"])
-    field = make_field(mammogram, anatomy)
+    field = make_field(mammogram, anatomy, FINE_BAND_PX)
     specks = find_specks(field, models[SPECK_NET])
     lesions = find_lesions(field, specks, models[CLUSTER_NET])
     least = min(models[SPECK_NET].parameters.get("operating_points", {}).values(), default=0)

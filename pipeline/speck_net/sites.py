@@ -44,7 +44,7 @@ def site_pictures(field: Field, specks: Specks, sites: np.ndarray) -> np.ndarray
     detail, structure, found = (
         cut_patches(layer, centers, CONTEXT_PX) for layer in (detail, structure, found)
     )
-    layers = [detail / (np.abs(detail) + 5), structure / (np.abs(structure) + 12), found]
+    layers = [detail / (np.abs(detail) + 5), structure / (np.abs(structure) + 18), found]
     return (127 * np.stack(layers, axis=1)).round().astype(np.int8)
 
 
@@ -82,9 +82,9 @@ def site_settings(field: Field, specks: Specks, sites: np.ndarray) -> np.ndarray
     cells = max(np.count_nonzero(field.breast) * (BLOCK_PX / CELL_PX) ** 2, 30)
     kinds = (specks.score > 0.4) & specks.fine, (specks.score > 0.95) & specks.fine, ~specks.fine
     strewn = [np.sqrt(_cells_elsewhere(specks.points[kind], sites) / cells) * 3 - 1 for kind in kinds]
-    return np.column_stack([np.log(ripple + 0.2), np.log1p(np.minimum(depth, 12)) - 2, *strewn]).astype(
-        np.float32
-    )
+    return np.column_stack(
+        [2 * np.log(ripple + 0.2) - 0.5, np.log1p(np.minimum(depth, 12)) - 2, *strewn]
+    ).astype(np.float32)
 
 
 def _cells_elsewhere(points: np.ndarray, sites: np.ndarray) -> np.ndarray:

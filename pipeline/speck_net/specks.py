@@ -13,9 +13,10 @@ from pipeline.field import BLOCK_PX, PITCH_MM, Field, cut_patches
 from pipeline.records import NotAnalyzableError
 from pipeline.size_rules import SizeLimits
 
-MIN_CONTRAST = 3.0  # in units of the local noise
+FINE_BAND_PX = (0.6, 1.6)  # narrow, because at wider scales the gland's texture drowns the finest specks
+MIN_CONTRAST = 3.1  # in units of the local noise
 MIN_SCORE = 0.1
-PATCH_PX = 25
+PATCH_PX = 33
 BATCH = 128  # small enough to stay in the processor's cache
 MAX_PEAKS = 200_000
 MAX_SPECKS = 20_000
@@ -78,7 +79,7 @@ def speck_patches(field: Field, peaks: np.ndarray) -> np.ndarray:
     blocks = peaks[:, 1] // BLOCK_PX, peaks[:, 0] // BLOCK_PX
     rise = cut_patches(field.pixels, peaks, PATCH_PX)
     rise -= field.level[blocks][:, None, None]
-    return (rise / (np.abs(rise) + 16 * field.noise[blocks][:, None, None]))[:, None]
+    return (rise / (np.abs(rise) + 24 * field.noise[blocks][:, None, None]))[:, None]
 
 
 def _one_per_body(specks: Specks) -> Specks:

@@ -28,7 +28,7 @@ from training.speck_net.fitting import Optimiser, convolution, in_bfloat16, mine
 from training.speck_net.planting import visibility
 from training.speck_net.scenes import Scene, Source, cut_grafts, make_scene
 
-SCENES = 2400
+SCENES = 1940
 STEPS = 1500
 BATCH = 64
 LESION_WEIGHT = 0.3  # lesions are far rarer in life than in the scenes
@@ -50,12 +50,15 @@ class SiteNet(nn.Module):
         self.summary = nn.Sequential(nn.Dropout(0.3), nn.Linear(128, 16), nn.ReLU())
         self.speck = nn.Sequential(nn.Linear(9, 48), nn.ReLU(), nn.Linear(48, 32), nn.ReLU())
         self.verdict = nn.Sequential(nn.Linear(16 + 64 + 5, 64), nn.ReLU(), nn.Linear(64, 1))
+        self.blind_verdict = nn.Sequential(nn.Linear(64 + 5, 64), nn.ReLU(), nn.Linear(64, 1))
 
     def forward(self, pictures: Any, neighbours: Any, settings: Any) -> Any:
+        """Two logits: with the picture, and from the specks alone, which depend less on the simulation."""
         maps = self.picture(pictures.float() / 64)
         seen = self.summary(torch.cat([maps[:, :, 2:5, 2:5].mean((2, 3)), maps.mean((2, 3))], 1))
         specks = self.speck(neighbours) * neighbours[:, :, :1]
-        return self.verdict(torch.cat([seen, specks.sum(1).log1p(), specks.amax(1), settings], 1))[:, 0]
+        known = torch.cat([specks.sum(1).log1p(), specks.amax(1), settings], 1)
+        return torch.cat([self.verdict(torch.cat([seen, known], 1)), self.blind_verdict(known)], 1)
 
 
 class _Average(nn.Module):
@@ -64,7 +67,7 @@ class _Average(nn.Module):
         self.nets = nn.ModuleList(nets)
 
     def forward(self, pictures: Any, neighbours: Any, settings: Any) -> Any:
-        return torch.stack([net(pictures, neighbours, settings) for net in self.nets]).mean(0)
+        return torch.stack([net(pictures, neighbours, settings) for net in self.nets]).mean((0, 2))
 
 
 def export_average(nets: Sequence[SiteNet]) -> bytes:
@@ -87,7 +90,7 @@ def harvest_sites(
         fold = folds[source.label.patient]
         own = [graft for home, graft in grafts if home == fold]
         scene = make_scene(
-            source, rng, apart_mm=None if source.clusters else 28, lesion_share=0.3, grafts=own
+            source, rng, apart_mm=None if source.clusters else 28, lesion_share=0.35, grafts=own
         )
         specks = find_specks(scene.field, speck_net)
         sites = find_sites(specks)
@@ -104,18 +107,18 @@ def train_site_net(examples: Examples, left_out: int, run: TrainingRun) -> SiteN
     run.seed_torch(name)
     net = SiteNet()
     optimiser = Optimiser(net, run.scaled(STEPS), peak_rate=3e-3, decay=0.1)
-    labels = torch.from_numpy(examples.labels)
+    labels = torch.from_numpy(examples.labels)[:, None].expand(-1, 2)
 
     def errors(rows: slice) -> Any:
-        return in_bfloat16(net, *(part[rows] for part in examples.inputs)).sigmoid().sub(labels[rows]).abs()
+        logits = in_bfloat16(net, *(part[rows] for part in examples.inputs))
+        return (logits.sigmoid() - labels[rows]).abs().mean(1)
 
     weights = examples.weights * (examples.folds != left_out)
     for rows, shares, rng in mined_batches(name, optimiser, weights, errors, BATCH, run):
         pictures, *others = (part[rows] for part in examples.inputs)
         logits = in_bfloat16(net, ORIENTATIONS[rng.integers(len(ORIENTATIONS))].apply(pictures), *others)
-        optimiser.step(
-            functional.binary_cross_entropy_with_logits(logits, labels[rows], shares, reduction="sum")
-        )
+        losses = functional.binary_cross_entropy_with_logits(logits, labels[rows], reduction="none")
+        optimiser.step(shares @ losses.mean(1))
     return net
 
 
@@ -142,7 +145,7 @@ def _label(scene: Scene, specks: Specks, sites: np.ndarray) -> tuple[np.ndarray,
         counts = KDTree(points).query_ball_point(sites, REACH_PX, return_length=True)
         weights[(counts >= 2) & (labels == 0)] = 0
         if (hit := counts >= max(least, counts.max(initial=0) / 2)).any():
-            labels[hit], weights[hit] = 1, LESION_WEIGHT / seen**2 / np.sqrt(hit.sum())
+            labels[hit], weights[hit] = 1, LESION_WEIGHT / seen**4 / np.sqrt(hit.sum())
     return labels, weights
 
 

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from pipeline.field import PITCH_MM
 from pipeline.records import Calcification, Point
-from training.simulate.lookalikes import LOOKALIKES, distance_to, winding_path
+from training.simulate.lookalikes import LOOKALIKES
 from training.simulate.specks import add_cluster, add_speck, log_uniform, noise_near, paste, random_speck
 
 LOOKALIKE_SHARES = (0.42, 0.22, 0.08, 0.12, 0.06, 0.07, 0.03)
@@ -47,7 +47,7 @@ def plant(canvas: Canvas, site: Point, grafts: Sequence[Graft], lesion_share: fl
     elif kind < 0.35:
         _plant_benign(canvas, site, noise, rng)
     elif kind < 0.45:
-        _plant_beaded_artery(canvas, site, noise, rng)
+        _plant_fragments(canvas, site, noise, rng)
     else:
         lookalike = LOOKALIKES[rng.choice(len(LOOKALIKES), p=LOOKALIKE_SHARES)]
         paste(canvas.layer, noise * lookalike(canvas.spacing_mm, rng), round(site[0]), round(site[1]))
@@ -77,7 +77,7 @@ def _plant_cluster(canvas: Canvas, site: Point, noise: float, rng: Generator) ->
     """Real clusters hold a few clear specks among many faint ones, and some are a dense powder."""
     powder = rng.random() < 0.15
     seen = visibility(canvas.resolution_mm)
-    peak = log_uniform(rng, 4.5, 9) if powder else log_uniform(rng, 6, 18)
+    peak = log_uniform(rng, 4, 9) if powder else log_uniform(rng, 5, 17)
     if rng.random() < 0.1:  # dense casts, or an image with hardly any noise
         peak *= log_uniform(rng, 2, 6)
     specks = add_cluster(
@@ -124,21 +124,10 @@ def _plant_benign(canvas: Canvas, site: Point, noise: float, rng: Generator) -> 
         canvas.bodies.append(body)
 
 
-def _plant_beaded_artery(canvas: Canvas, site: Point, noise: float, rng: Generator) -> None:
-    """Early calcification of a vessel: true specks, but strung along its two walls."""
-    path_mm, radius_mm = (
-        winding_path(rng, rng.uniform(30, 50), log_uniform(rng, 0.03, 0.2)),
-        rng.uniform(0.3, 1.1),
-    )
-    path_mm -= (path_mm.min(axis=0) + path_mm.max(axis=0)) / 2
-    lumen = np.sqrt(np.maximum(1 - (distance_to(path_mm, canvas.spacing_mm) / radius_mm) ** 2, 0))
-    paste(canvas.layer, noise * rng.uniform(2, 7) * lumen, round(site[0]), round(site[1]))
-    count = round(log_uniform(rng, 8, 50))
-    steps = (rng.normal(0.5, rng.uniform(0.1, 0.3), count) % 1 * (len(path_mm) - 1)).astype(int)
-    across = np.diff(path_mm, axis=0)[steps, ::-1] * (4, -4) * np.sin(rng.uniform(0, 2 * np.pi, (count, 1)))
-    places = site + (path_mm[steps] + radius_mm * across) / canvas.spacing_mm
-    peak = noise * log_uniform(rng, 5, 13) * visibility(canvas.resolution_mm)
-    _add_specks(canvas, canvas.layer, places, rng.uniform(0.18, 0.35), peak, rng)
+def _plant_fragments(canvas: Canvas, site: Point, noise: float, rng: Generator) -> None:
+    """One benign body of about a millimetre, in lobes or pieces that each look like a speck."""
+    places = site + rng.normal(0, rng.uniform(0.25, 0.55), (rng.integers(2, 6), 2)) / canvas.spacing_mm
+    _add_specks(canvas, canvas.layer, places, rng.uniform(0.3, 0.6), noise * log_uniform(rng, 14, 40), rng)
 
 
 def _add_specks(

@@ -8,10 +8,11 @@ import numpy as np
 
 from node.evaluate.labels import LabelledImage
 from pipeline.anatomy import Anatomy
-from pipeline.field import Field, cut_patches, make_field
+from pipeline.field import PITCH_MM, Field, cut_patches, make_field
 from pipeline.grid import AS_STORED, Grid
 from pipeline.outlines import as_outline, fill_outline, outline_of
 from pipeline.records import Mammogram, NotAnalyzableError, Point
+from pipeline.speck_net.specks import FINE_BAND_PX
 from training.simulate.scanner import Scanner
 from training.simulate.specks import log_uniform, noise_near
 from training.speck_net.planting import Canvas, Graft, plant, strew
@@ -114,7 +115,6 @@ def make_scene(
 def cut_grafts(source: Source) -> list[Graft]:
     """One from the middle of each labelled cluster that shows at least three peaks."""
     field = _field(source.pixels, source.spacing_mm, source.breast)
-    noise = cv2.resize(field.noise, field.pixels.shape[::-1])
     tissue = cv2.morphologyEx(cv2.blur(field.pixels, (5, 5)), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
     grafts = []
     for outline in map(field.from_stored, source.clusters):
@@ -123,6 +123,7 @@ def cut_grafts(source: Source) -> list[Graft]:
             3 * cv2.GaussianBlur(cv2.dilate(cores, np.ones((2, 2))).astype("f4"), (0, 0), 1), 1
         )
         middle = outline.mean(axis=0, keepdims=True).round().astype(int)
+        noise = float(np.median([noise_near(field.pixels, PITCH_MM, point) for point in outline.tolist()]))
         stamp = cut_patches(weight * np.maximum(field.pixels - tissue, 0) / noise, middle, GRAFT_PX)[0]
         places = cv2.connectedComponentsWithStats(cut_patches(cores, middle, GRAFT_PX)[0])[3][1:]
         if len(places) >= 3:
@@ -132,7 +133,7 @@ def cut_grafts(source: Source) -> list[Graft]:
 
 def _field(pixels: np.ndarray, spacing_mm: float, breast: np.ndarray) -> Field:
     anatomy = Anatomy(breast=as_outline(breast), pectoral=None, orientation=AS_STORED)
-    return make_field(Mammogram(pixels=pixels, spacing_mm=(spacing_mm, spacing_mm)), anatomy)
+    return make_field(Mammogram(pixels=pixels, spacing_mm=(spacing_mm, spacing_mm)), anatomy, FINE_BAND_PX)
 
 
 def _sites(breast: np.ndarray, apart_px: float, skin_px: float, rng: np.random.Generator) -> list[Point]:

@@ -16,10 +16,10 @@ from training.run import TrainingRun, export_onnx
 from training.speck_net.fitting import Optimiser, convolution, in_bfloat16, mined_batches
 from training.speck_net.scenes import Scene, Source, make_scene
 
-SCENES = 1640
-STEPS = 18_000
+SCENES = 1230
+STEPS = 13_500
 BATCH = 256
-SURELY_TISSUE = 5.0  # in a breast with calcifications, a peak of more contrast may be one of them
+SURELY_TISSUE = 5.2  # in a breast with calcifications, a peak of more contrast may be one of them
 
 
 def train_speck_net(sources: Sequence[Source], run: TrainingRun) -> bytes:
@@ -60,7 +60,7 @@ def _harvest(sources: Sequence[Source], run: TrainingRun) -> list[np.ndarray]:
         contrast = scene.field.band[peaks[:, 1], peaks[:, 0]]
         x, y = scene.field.to_stored(peaks).round().astype(int).T
         known = source.label.is_clear | (scene.canvas.layer[y, x] > 0) | (contrast < SURELY_TISSUE)
-        share = np.where(targets[:, 0] > 0, 1, np.exp(np.minimum(1.3 * (contrast - 4.6), 0)) * known)
+        share = np.where(targets[:, 0] > 0, 1, np.exp(np.minimum(1.3 * (contrast - 4.8), 0)) * known)
         kept = rng.random(len(peaks)) < share
         patches = (127 * speck_patches(scene.field, peaks[kept])).round().astype(np.int8)
         parts.append((patches, targets[kept], 1 / share[kept]))
