@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from fastapi import APIRouter, HTTPException, Request, Response
-from pydicom.datadict import dictionary_VR, keyword_for_tag, tag_for_keyword
+from pydicom.datadict import keyword_for_tag
 
 from node.console.access import caller_who_may
 from node.console.arrivals import Arrival, OtherStudyError, media_type, receive_objects
 from node.console.roles import Caller, Right
 from node.console.site import Here, Site, address_of
+from node.dicom.encoding import dataset_of
 from node.receive.intake import Intake, Origin
 from node.receive.spool import OutOfResourcesError
 
@@ -91,32 +92,20 @@ def _status(arrivals: Sequence[Arrival]) -> int:
 
 def _answer(arrivals: Sequence[Arrival]) -> dict[str, Any]:
     """The Store Instances Response Module (PS3.18 I.1) as DICOM JSON. Nothing can be retrieved from here."""
-    sequences: dict[str, list[Any]] = {
-        "FailedSOPSequence": [],
-        "ReferencedSOPSequence": [],
-        "OtherFailuresSequence": [],
-    }
+    answer: dict[str, Any] = {"RetrieveURL": None}
     for each in arrivals:
-        item: dict[str, list[Any]] = {}
+        item: dict[str, Any] = {}
         if each.identity:
-            item["ReferencedSOPClassUID"] = [each.identity.sop_class_uid]
-            item["ReferencedSOPInstanceUID"] = [each.identity.sop_instance_uid]
+            item["ReferencedSOPClassUID"] = each.identity.sop_class_uid
+            item["ReferencedSOPInstanceUID"] = each.identity.sop_instance_uid
         if each.error:
-            item["FailureReason"] = [_REASONS.get(type(each.error), _CANNOT_UNDERSTAND)]
-            sequences["FailedSOPSequence" if each.identity else "OtherFailuresSequence"].append(
-                _dataset(item)
-            )
+            item["FailureReason"] = _REASONS.get(type(each.error), _CANNOT_UNDERSTAND)
+            sequence = "FailedSOPSequence" if each.identity else "OtherFailuresSequence"
         else:
-            sequences["ReferencedSOPSequence"].append(_dataset(item | {"RetrieveURL": []}))
-    return _dataset({"RetrieveURL": [], **{name: items for name, items in sequences.items() if items}})
-
-
-def _dataset(values: dict[str, list[Any]]) -> dict[str, Any]:
-    return {
-        f"{tag_for_keyword(keyword):08X}": {"vr": dictionary_VR(keyword)}
-        | ({"Value": value} if value else {})
-        for keyword, value in values.items()
-    }
+            item["RetrieveURL"] = None
+            sequence = "ReferencedSOPSequence"
+        answer.setdefault(sequence, []).append(item)
+    return dict(sorted(dataset_of(answer).to_json_dict().items()))  # PS3.18 F.2.2 wants the tags in order
 
 
 def _as_xml(dataset: dict[str, Any]) -> bytes:
