@@ -4,18 +4,7 @@ import unicodedata
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    CompoundSelect,
-    Connection,
-    Select,
-    UnaryExpression,
-    func,
-    or_,
-    select,
-    union,
-)
-from sqlalchemy.sql.operators import custom_op
+from sqlalchemy import CompoundSelect, Connection, Select, or_, select, union
 
 from node.audit.period import Period
 from node.database.tables import images, results, studies
@@ -78,28 +67,6 @@ def studies_meant(connection: Connection, criteria: Criteria) -> list[Any]:
 
 def identified_by(text: str) -> CompoundSelect[Any]:
     return union(_labelled("accession_number", text), _labelled("patient_id", text), *_holding_uid(text))
-
-
-def unindexed(connection: Connection, column: ColumnElement[Any]) -> ColumnElement[Any]:
-    """SQLite keeps no statistics here, so it must be told which of two indexes is the poor one."""
-    if connection.dialect.name != "sqlite":
-        return column
-    return UnaryExpression(column, operator=custom_op("+"), type_=column.type)
-
-
-def count(connection: Connection, *conditions: Any) -> int:
-    return connection.scalar(select(func.count()).where(*conditions)) or 0
-
-
-def distinct_values(connection: Connection, column: ColumnElement[str], most: int = 200) -> list[str]:
-    """One step through the column's index for each value, however many rows there are."""
-    values: list[str] = []
-    while len(values) < most:
-        query = select(func.min(column)).where(*([column > values[-1]] if values else []))
-        if (value := connection.scalar(query)) is None:
-            break
-        values.append(value)
-    return values
 
 
 def _labelled(name: str, value: str) -> Select[Any]:

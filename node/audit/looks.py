@@ -1,11 +1,12 @@
 """Puts on record who looked at patients' data. It is written first: what cannot be recorded is not shown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sqlalchemy.exc import DBAPIError
 
 from node.audit.criteria import Criteria
+from node.audit.queries import Query, Record
 from node.database.base import Database, outage_cause
 from node.errors import NodeError
 
@@ -19,6 +20,15 @@ def record_search(
 ) -> None:
     asked = criteria.given | ({"text": "(given)"} if criteria.text else {})  # it may be a name
     _record(database, actor, "records.searched", what=what, criteria=asked, studies=sorted(set(shown)))
+
+
+def stream_search(
+    database: Database, actor: str, kind: type[Query[Record]], criteria: Criteria
+) -> Iterator[Record]:
+    """The search is on record by the time this returns; the rows follow as they are read."""
+    record_search(database, actor, kind.subject, criteria)
+    with database.read() as connection:
+        return kind(connection, criteria).stream(database)
 
 
 def record_view(database: Database, actor: str, study_id: int) -> None:

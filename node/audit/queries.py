@@ -5,11 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, case, func, select, tuple_
 
-from node.audit.criteria import Criteria, studies_meant, unindexed
+from node.audit.criteria import Criteria, studies_meant
+from node.audit.indexes import unindexed
 from node.audit.period import Period
 from node.audit.wording import describe
 from node.database.base import Database
@@ -17,8 +18,8 @@ from node.database.states import OUTSTANDING
 from node.database.tables import analyses, audit_events, deliveries, images, jobs, results, studies
 from node.records import Status
 
+NUMBER_LIMIT = 2**62  # beyond every row's, and within what a database can bind
 _BATCH = 1000
-_HIGHEST_NUMBER = 2**62
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,11 @@ MARKS = case((jobs.c.status == Status.ANALYZED, analyses.c.marks)).label("marks"
 
 
 class Query(ABC, Generic[Record]):
+    subject: ClassVar[str]  # what the log says was searched
+
+    @abstractmethod
+    def __init__(self, connection: Connection, criteria: Criteria) -> None: ...
+
     @abstractmethod
     def page(self, connection: Connection, before: int | None, limit: int) -> list[Record]:
         """`before` is the id of the last record of the page before."""
@@ -87,7 +93,7 @@ class Query(ABC, Generic[Record]):
 def received_in(connection: Connection, period: Period) -> tuple[int, int, int]:
     """How many images came in the period, and the lowest and highest of their numbers."""
     if not period:
-        return connection.scalar(select(func.count()).select_from(images)) or 0, 0, _HIGHEST_NUMBER
+        return connection.scalar(select(func.count()).select_from(images)) or 0, 0, NUMBER_LIMIT
     number = images.c.id + 0  # or the planner may walk all images in the order of their numbers
     query = select(func.count(), func.min(number), func.max(number)).where(
         *period.holds(images.c.received_at)
@@ -98,6 +104,8 @@ def received_in(connection: Connection, period: Period) -> tuple[int, int, int]:
 
 class ImageQuery(Query[ImageRow]):
     """One index leads, the most selective; the other conditions only filter what it yields."""
+
+    subject = "images"
 
     def __init__(self, connection: Connection, criteria: Criteria) -> None:
         sets = studies_meant(connection, criteria)
@@ -118,7 +126,7 @@ class ImageQuery(Query[ImageRow]):
         if criteria.uid and connection.scalar(select(select(images).where(_has_uid(criteria.uid)).exists())):
             self._conditions.append(_has_uid(criteria.uid))
         self._conditions += criteria.period.holds(unindexed(connection, images.c.received_at))
-        self._first, self._last = 0, _HIGHEST_NUMBER
+        self._first, self._last = 0, NUMBER_LIMIT
         if criteria.period and not sets:
             _, self._first, self._last = received_in(connection, criteria.period)
 
@@ -170,6 +178,8 @@ def _has_uid(uid: str) -> ColumnElement[bool]:
 
 
 class EventQuery(Query[Event]):
+    subject = "events"
+
     def __init__(self, connection: Connection, criteria: Criteria) -> None:
         sets = studies_meant(connection, criteria)
         self._period = criteria.period

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine
 
-from node.audit.criteria import count, distinct_values
+from node.audit.indexes import count, distinct_values
 from node.audit.period import Period
 from node.audit.queries import received_in
 from node.database.tables import audit_events, deliveries, images, jobs

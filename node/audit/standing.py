@@ -7,7 +7,7 @@ from typing import Any, Literal
 from sqlalchemy import Connection, Row, func, select
 
 from node.audit.contents import StudyImage, mammograms_among
-from node.audit.criteria import count
+from node.audit.indexes import count
 from node.audit.wording import counted
 from node.database.states import OPEN
 from node.database.tables import deliveries, destination_states, jobs, results

@@ -78,7 +78,7 @@ def images(
     from node.audit.queries import ImageQuery, ImageRow
 
     asked = {"accession": accession, "patient": patient, "uid": uid, "sender": sender, "status": status}
-    rows = _search(config, ImageQuery, "images", since, until, undelivered=undelivered, **asked)
+    rows = _search(config, ImageQuery, since, until, undelivered=undelivered, **asked)
     columns = "id study_id received_at sender accession_number patient_id side view status marks reason"
     _print_newest(ImageRow, rows, columns, Format.JSON if as_json else form, last)
 
@@ -101,7 +101,7 @@ def events(
     from node.audit.queries import Event, EventQuery
 
     asked = {"accession": accession, "patient": patient, "uid": uid, "action": action, "actor": actor}
-    rows = _search(config, EventQuery, "events", since, until, **asked)
+    rows = _search(config, EventQuery, since, until, **asked)
     columns = "id at actor action study_id image_id summary"
     _print_newest(Event, rows, columns, Format.JSON if as_json else form, last)
 
@@ -194,16 +194,13 @@ def rerun(
     raise typer.Exit(0 if all_same else 1)
 
 
-def _search(config: Path | None, kind: Any, what: str, since: str, until: str, **asked: Any) -> Iterable[Any]:
+def _search(config: Path | None, kind: Any, since: str, until: str, **asked: Any) -> Iterable[Any]:
     from node.audit.criteria import Criteria
-    from node.audit.looks import record_search
+    from node.audit.looks import stream_search
     from node.audit.period import Period
 
     criteria = Criteria(period=Period.parse(since, until), **asked)
-    _, database = open_node(config)
-    record_search(database, shell_actor(), what, criteria)
-    with database.read() as connection:
-        return kind(connection, criteria).stream(database)  # type: ignore[no-any-return]
+    return stream_search(open_node(config)[1], shell_actor(), kind, criteria)
 
 
 def _print_newest(kind: type, rows: Iterable[Any], columns: str, form: Format, last: int | None) -> None:

@@ -9,8 +9,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from node.actions import act
 from node.audit.drift import UnitDay, marks_per_day
-from node.audit.looks import record_search
-from node.audit.queries import Event, EventQuery, ImageQuery, ImageRow
+from node.audit.looks import stream_search
+from node.audit.queries import NUMBER_LIMIT, Event, EventQuery, ImageQuery, ImageRow
 from node.audit.reconcile import Reconciliation, reconcile
 from node.audit.rerun import Rerun, rerun_image
 from node.audit.trace import NotOnRecordError, StudyTrace, study_row, trace_study
@@ -87,7 +87,7 @@ def operate(
     caller: Operator,
     study_id: Number,
     action: Action,
-    image: Annotated[int | None, Query(ge=1, lt=2**62, description="Only this image")] = None,
+    image: Annotated[int | None, Query(ge=1, lt=NUMBER_LIMIT, description="Only this image")] = None,
     destination: Annotated[str | None, Query(description="Only the results for this one")] = None,
 ) -> Done:
     """Retry, resend, re-analyze or cancel. 409 if there is nothing to act on."""
@@ -143,19 +143,15 @@ def export_labels(site: Here, caller: Reader) -> Response:
 @router.get("/images", **_lines_of(ImageRow))
 def export_images(site: Here, caller: Auditor, criteria: ImageCriteria, form: As = Format.JSON) -> Response:
     """Every matching image with its outcome, newest first, streamed."""
-    record_search(site.database, caller.actor, "images", criteria)
-    with site.database.read() as connection:
-        query = ImageQuery(connection, criteria)
-    return downloads.export("images", ImageRow, query.stream(site.database), form)
+    rows = stream_search(site.database, caller.actor, ImageQuery, criteria)
+    return downloads.export("images", ImageRow, rows, form)
 
 
 @router.get("/events", **_lines_of(Event))
 def export_events(site: Here, caller: Auditor, criteria: EventCriteria, form: As = Format.JSON) -> Response:
     """Every matching event of the audit log, newest first, streamed."""
-    record_search(site.database, caller.actor, "events", criteria)
-    with site.database.read() as connection:
-        query = EventQuery(connection, criteria)
-    return downloads.export("events", Event, query.stream(site.database), form)
+    rows = stream_search(site.database, caller.actor, EventQuery, criteria)
+    return downloads.export("events", Event, rows, form)
 
 
 @router.get("/marks", **_lines_of(UnitDay))

@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from sqlalchemy import Connection, func, select
 
 from node import VERSION
-from node.audit.criteria import count
+from node.audit.indexes import count
 from node.console.site import Here
 from node.console.status import UPLOADER, NodeStatus, node_status
 from node.database.base import OUTAGES

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from node.analyze.grey import calcium_bright
-from node.console.site import Recent
+from node.console.recent import Recent
 from node.dicom.pixels import DicomFile
 from node.errors import NodeError
 from node.review.image import StoredImage
@@ -46,9 +46,8 @@ class Pictures:
             scale = min(PREVIEW_PX / max(decoded.pixels.shape), 1)
             size = [max(round(extent * scale), 1) for extent in decoded.pixels.shape[::-1]]
             small = cv2.resize(decoded.pixels, size, interpolation=cv2.INTER_AREA)
-            jpeg = cv2.imencode(".jpg", _grey(small, decoded.window), [cv2.IMWRITE_JPEG_QUALITY, 92])[
-                1
-            ].tobytes()
+            grey = _grey(small, decoded.window)
+            jpeg = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
             self._previews.put(image.sha256, jpeg)
         return jpeg
 

@@ -11,7 +11,7 @@ from node.audit.contents import StudyImage, images_of, mammograms_among
 from node.audit.criteria import Criteria
 from node.audit.looks import record_search
 from node.audit.period import Period
-from node.audit.queries import ImageQuery
+from node.audit.queries import NUMBER_LIMIT, ImageQuery
 from node.console.roles import Caller
 from node.console.site import Here, Site
 from node.database.tables import deliveries, results, studies
@@ -20,7 +20,7 @@ from node.records import DeliveryStatus, Status
 PAGE_ROWS = 50
 _MAX_LISTED = 12
 
-Before = Annotated[int | None, Query(ge=1, lt=2**62, description="`next` of the page before")]
+Before = Annotated[int | None, Query(ge=1, lt=NUMBER_LIMIT, description="`next` of the page before")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +64,7 @@ async def _common(
     accession: str = "",
     patient: Annotated[str, Query(description="A patient ID")] = "",
     uid: Annotated[str, Query(description="Of a study, a series, an image or a result")] = "",
-    study: Annotated[int | None, Query(ge=1, lt=2**62, description="A study's number")] = None,
+    study: Annotated[int | None, Query(ge=1, lt=NUMBER_LIMIT, description="A study's number")] = None,
     find: Annotated[str, Query(include_in_schema=False)] = "",
 ) -> Criteria:
     """Must come after the caller, among a route's parameters."""

@@ -30,9 +30,8 @@ class _Server(uvicorn.Server):
 
 def run_server(settings: Settings, port: socket.socket, log_level: int) -> None:
     start_logging(log_level)
-    logging.getLogger("python_multipart").setLevel(
-        logging.CRITICAL
-    )  # it quotes the bytes that it stumbles on
+    # It quotes the bytes that it stumbles on.
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     site = Site(settings, connect(settings), open_store(settings))
     tls = web_context(settings.web)
     config = uvicorn.Config(

@@ -1,17 +1,17 @@
 """What every request shares."""
 
 import secrets
-import threading
 import time
-from collections import OrderedDict
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 from anyio import CapacityLimiter
 from fastapi import Depends, Path, Request
 
 from node.audit.looks import record_view
+from node.audit.queries import NUMBER_LIMIT
 from node.console.certificates import certificate_expiries
+from node.console.recent import Recent
 from node.console.roles import Caller
 from node.console.throttle import Throttle
 from node.database.base import Database
@@ -25,25 +25,6 @@ if TYPE_CHECKING:
 
 MAX_TRANSFERS = 32
 ONE_VIEW_SECONDS = 300
-_Value = TypeVar("_Value")
-
-
-class Recent(Generic[_Value]):
-    """The latest few values by key, in memory alone."""
-
-    def __init__(self, most: int) -> None:
-        self._most, self._lock = most, threading.Lock()
-        self._values: OrderedDict[object, _Value] = OrderedDict()
-
-    def get(self, key: object) -> _Value | None:
-        return self._values.get(key)
-
-    def put(self, key: object, value: _Value) -> None:
-        with self._lock:
-            self._values[key] = value
-            self._values.move_to_end(key)
-            if len(self._values) > self._most:
-                self._values.popitem(last=False)
 
 
 class Site:
@@ -88,4 +69,4 @@ def address_of(request: Request) -> str:
 
 
 Here = Annotated[Site, Depends(_site)]
-Number = Annotated[int, Path(ge=1, lt=2**62)]
+Number = Annotated[int, Path(ge=1, lt=NUMBER_LIMIT)]

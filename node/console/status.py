@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, case, func, select
 
-from node.audit.criteria import count, distinct_values
+from node.audit.indexes import count, distinct_values
 from node.audit.period import Period
 from node.console.site import Site
 from node.database.states import OPEN, OUTSTANDING

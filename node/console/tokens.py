@@ -1,6 +1,5 @@
 """Tokens, with which programs call the API and send by STOW-RS."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,17 +7,15 @@ from sqlalchemy import Row, delete, select
 
 from node.console.passes import digest_of, new_secret
 from node.console.roles import Caller, Role
-from node.console.users import AccountError
+from node.console.users import AccountError, is_name
 from node.database.base import Database
 from node.database.console_tables import tokens
-
-_NAME = re.compile(r"\w[\w.@-]{0,63}")
 
 
 def add_token(database: Database, actor: str, name: str, role: Role) -> str:
     """What it sends is recorded, and routed, with its name as the sender."""
     name, secret = name.strip(), f"mammonode_{new_secret()}"
-    if not _NAME.fullmatch(name):
+    if not is_name(name):
         raise AccountError("A token's name has up to 64 letters, digits and . _ - @, and no space")
     with database.write(actor) as transaction:
         if transaction.execute(select(tokens).where(tokens.c.name == name)).first():
@@ -30,10 +27,7 @@ def add_token(database: Database, actor: str, name: str, role: Role) -> str:
 
 def revoke_token(database: Database, actor: str, name: str) -> None:
     with database.write(actor) as transaction:
-        if not (
-            _NAME.fullmatch(name)
-            and transaction.execute(delete(tokens).where(tokens.c.name == name)).rowcount
-        ):
+        if not (is_name(name) and transaction.execute(delete(tokens).where(tokens.c.name == name)).rowcount):
             raise AccountError("There is no such token")
         transaction.audit("token.revoked", name=name)
 

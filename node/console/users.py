@@ -1,17 +1,14 @@
 """Accounts. Nobody chooses another's password: a new user gets a link that works once."""
 
 import re
-import threading
 import unicodedata
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
-from argon2 import PasswordHasher
-from argon2.exceptions import VerificationError
 from sqlalchemy import Connection, Row, delete, select
 
-from node.console.passes import Purpose, end_passes_of, find_pass, issue_pass, new_secret
+from node.console.passes import Purpose, end_passes_of, find_pass, issue_pass
+from node.console.passwords import hash_password, is_password
 from node.console.roles import USER_ROLES, Role
 from node.database.base import Database
 from node.database.console_tables import users
@@ -20,10 +17,6 @@ from node.errors import NodeError
 from node.settings.model import Settings
 
 MIN_PASSWORD, MAX_PASSWORD = 12, 256
-SPENT_LINK = "This link was already used, or has expired. An administrator can make a new one"
-
-_HASHER = PasswordHasher(parallelism=1)  # Argon2id with 64 MiB, on one core
-_HASHING = threading.Semaphore(2)
 
 
 class AccountError(NodeError):
@@ -121,26 +114,11 @@ def check_password(database: Database, name: str, password: str) -> tuple[bool, 
     """Whether the user exists, and whether this is their password. It takes as long either way."""
     with database.read() as connection:
         user = _user(connection, plain_name(name))
-    try:
-        with _HASHING:
-            _HASHER.verify((user and user.password_hash) or _decoy_hash(), _as_typed(password))
-    except VerificationError:
-        return user is not None, False
-    return True, True
+    return user is not None, is_password(password, user.password_hash if user else None)
 
 
 def plain_name(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().lower()
-
-
-@cache
-def _decoy_hash() -> str:
-    return _HASHER.hash(new_secret())
-
-
-def _as_typed(password: str) -> bytes:
-    """Keyboards compose accented letters in different ways."""
-    return unicodedata.normalize("NFKC", password).encode(errors="replace")
 
 
 def _hash_new(password: str, name: str) -> str:
@@ -148,8 +126,7 @@ def _hash_new(password: str, name: str) -> str:
         raise AccountError(f"A password has {MIN_PASSWORD} to {MAX_PASSWORD} characters; a few words do well")
     if len(set(password)) < 5 or plain_name(password) == plain_name(name):
         raise AccountError("That password is too easy to guess")
-    with _HASHING:
-        return _HASHER.hash(_as_typed(password))
+    return hash_password(password)
 
 
 def _set_password(transaction: Transaction, name: str, password_hash: str) -> None:
@@ -161,7 +138,7 @@ def _set_password(transaction: Transaction, name: str, password_hash: str) -> No
 def _link(connection: Connection, key: str) -> Row[Any]:
     link = find_pass(connection, key, Purpose.PASSWORD)
     if link is None or (link.name is None and _administrators(connection)):
-        raise AccountError(SPENT_LINK)
+        raise AccountError("This link was already used, or has expired. An administrator can make a new one")
     return link
 
 
@@ -173,7 +150,7 @@ def link_owner(database: Database, key: str) -> str | None:
 
 def _insert(transaction: Transaction, name: str, role: Role, password_hash: str | None) -> str:
     name = plain_name(name)
-    if not _is_name(name):
+    if not is_name(name):
         raise AccountError("A user name has up to 64 letters, digits and . _ - @, and no space")
     if _user(transaction.connection, name):
         raise AccountError(f"There is already a user {name}")
@@ -184,7 +161,8 @@ def _insert(transaction: Transaction, name: str, role: Role, password_hash: str 
     return name
 
 
-def _is_name(name: str) -> bool:
+def is_name(name: str) -> bool:
+    """Of a user or of a token."""
     return bool(re.fullmatch(r"\w[\w.@-]{0,63}", name))
 
 
@@ -195,7 +173,7 @@ def _user_role(role: Role) -> Role:
 
 
 def _user(connection: Connection, name: str) -> Row[Any] | None:
-    return connection.execute(select(users).where(users.c.name == name)).first() if _is_name(name) else None
+    return connection.execute(select(users).where(users.c.name == name)).first() if is_name(name) else None
 
 
 def _existing(transaction: Transaction, name: str, *, keep_an_administrator: bool = False) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from node.audit.criteria import distinct_values
+from node.audit.indexes import distinct_values
 from node.audit.looks import record_search
 from node.audit.queries import EventQuery
 from node.audit.reconcile import reconcile
@@ -33,7 +33,11 @@ def log(
         actions = distinct_values(connection, audit_events.c.action)
     shown = events[:PAGE_ROWS]
     record_search(
-        site.database, user.actor, "events", criteria, (each.study_id for each in shown if each.study_id)
+        site.database,
+        user.actor,
+        EventQuery.subject,
+        criteria,
+        (each.study_id for each in shown if each.study_id),
     )
     next_page = shown[-1].id if len(events) > PAGE_ROWS else None
     return page(request, "audit", events=shown, next=next_page, criteria=criteria, actions=actions)

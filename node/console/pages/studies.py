@@ -7,7 +7,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from node.audit.contents import mammograms_among
-from node.audit.criteria import distinct_values
+from node.audit.indexes import distinct_values
 from node.audit.trace import study_row, trace_study
 from node.console import downloads
 from node.console.access import Viewer, user_who_may
