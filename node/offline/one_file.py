@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from node.analyze.files import read_file
-from node.analyze.identity import identify, read_header
+from node.analyze.identity import identify
 from node.analyze.image import Examination, examine
 from node.analyze.outcome import Outcome
 from node.analyze.reading import SkippedError
-from node.dicom.header import NotDicomError, UnreadableError
+from node.dicom.header import NotDicomError, UnreadableError, read_header
 from node.offline.inputs import Input
 from node.offline.outputs import write_output
 from node.offline.records import FileResult, Task

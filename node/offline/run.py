@@ -44,7 +44,8 @@ def run_in_workers(
 
 def _unfinished(file: Input, why: str) -> FileResult:
     """With its identity if that can be had, so that its study's reports still account for it."""
-    from node.analyze.identity import identify, read_header
+    from node.analyze.identity import identify
+    from node.dicom.header import read_header
 
     try:
         with file.path.open("rb") as opened:

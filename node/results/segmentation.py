@@ -12,15 +12,16 @@ from node.dicom.patient import REQUIRED_ATTRIBUTES
 from node.dicom.purpose import EQUIPMENT_NAME, sop_class_of
 from node.results import codes
 from node.results.document import image_comments
+from node.results.overlay import BREAST_COLOUR, MARK_COLOUR, MUSCLE_COLOUR
 from node.results.source import Source
 from node.results.wording import algorithm_name
 from pipeline.outlines import fill_outline
 from pipeline.records import Calcification, Findings
 
 _SEGMENTS = (  # label, category, type and sRGB colour; the place is the segment's number
-    ("Breast", codes.ANATOMICAL_STRUCTURE, codes.BREAST, (70, 130, 200)),
-    ("Pectoral muscle", codes.ANATOMICAL_STRUCTURE, codes.PECTORAL_MUSCLE, (60, 200, 120)),
-    ("Calcifications", codes.ALTERED_STRUCTURE, codes.CLUSTER, (255, 200, 0)),
+    ("Breast", codes.ANATOMICAL_STRUCTURE, codes.BREAST, BREAST_COLOUR),
+    ("Pectoral muscle", codes.ANATOMICAL_STRUCTURE, codes.PECTORAL_MUSCLE, MUSCLE_COLOUR),
+    ("Calcifications", codes.ALTERED_STRUCTURE, codes.CLUSTER, MARK_COLOUR),
 )
 
 

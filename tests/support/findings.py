@@ -3,10 +3,11 @@
 import io
 from dataclasses import replace
 
-from node.analyze.identity import identify, read_header
+from node.analyze.identity import identify
 from node.analyze.outcome import Outcome, ReportedImage
 from node.analyze.reading import read_dicom
 from node.demo.phantom import planted_specks
+from node.dicom.header import read_header
 from node.dicom.pixels import DicomFile
 from node.records import AnalysisOptions, ResultKind, Status
 from node.results.image import write_image_results

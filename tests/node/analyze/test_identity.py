@@ -5,7 +5,8 @@ import sys
 import pytest
 from pydicom import uid
 
-from node.analyze.identity import identify, read_header
+from node.analyze.identity import identify
+from node.dicom.header import read_header
 from tests.support.dicom_files import changed, code, tiny_view, to_bytes
 
 VIEW = tiny_view()

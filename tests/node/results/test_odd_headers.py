@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from node.analyze.identity import identify, read_header
+from node.analyze.identity import identify
 from node.analyze.outcome import Outcome, ReportedImage
 from node.analyze.reading import read_dicom
 from node.dicom.encoding import attributes_of, encode_file
+from node.dicom.header import read_header
 from node.dicom.pixels import DicomFile
 from node.errors import NodeError
 from node.records import STUDY_KINDS, AnalysisOptions, ResultKind, Status

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from pydicom import Dataset, uid
 
-from node.analyze.identity import identify, read_header
+from node.analyze.identity import identify
 from node.analyze.outcome import Outcome, ReportedImage
+from node.dicom.header import read_header
 from node.records import ResultKind, Status
 from node.results.classes import SOP_CLASSES, ResultReference
 from node.results.study import reported_images, write_report
