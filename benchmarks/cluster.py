@@ -3,7 +3,6 @@
 The node's own dispatcher runs on Postgres, with a scheduler and workers as processes under mutual TLS.
 """
 
-import argparse
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,9 +11,10 @@ from contextlib import ExitStack, redirect_stdout, suppress
 from dataclasses import asdict
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import psutil
+import typer
 from sqlalchemy import func, select
 
 from node.analyze.outcome import Outcome
@@ -100,11 +100,9 @@ class Bench:
         return seconds
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=60, help="for each worker")
-    parser.add_argument("--empty-jobs", type=int, default=1500)
-    options = parser.parse_args()
+def main(
+    each: Annotated[int, typer.Option("--images", help="For each worker.")] = 60, empty_jobs: int = 1500
+) -> None:
     with tempfile.TemporaryDirectory() as name, run_postgres() as postgres, ExitStack() as stack:
         folder = Path(name)
         shared = {"store": str(folder / "store"), "cluster": cluster_section(folder / "ca")}
@@ -122,10 +120,10 @@ def main() -> None:
             wait_for(lambda count=count: workers.slots == count)
             with redirect_stdout(None):
                 bench.measure("warming up", workers, 2 * count)
-            rates.append(bench.measure(f"{count} of 2 workers", workers, options.images * count))
+            rates.append(bench.measure(f"{count} of 2 workers", workers, each * count))
         print(f"Two workers against one: {rates[1] / rates[0]:.2f} times")
-        bench.measure("Empty analysis", EmptyAnalysis(workers), options.empty_jobs)
+        bench.measure("Empty analysis", EmptyAnalysis(workers), empty_jobs)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

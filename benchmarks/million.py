@@ -7,9 +7,11 @@ is skipped and one in 200 failed. The files count as purged. The log gets three 
 not chained, so `audit verify` rightly fails on it. On Postgres it takes a superuser.
 """
 
-import argparse
 from datetime import timedelta
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from node.analyze.outcome import Outcome
 from node.database.base import Database
@@ -129,18 +131,13 @@ def _sums(day: str, logged: int) -> list[str]:
     ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--config", type=Path, required=True)
-    parser.add_argument("--images", type=int, default=1_000_000)
-    parser.add_argument("--days", type=int, default=DAYS)
-    arguments = parser.parse_args()
-    database = open_database(load_settings(arguments.config), migrate=True)
+def main(config: Annotated[Path, typer.Option()], images: int = 1_000_000, days: int = DAYS) -> None:
+    database = open_database(load_settings(config), migrate=True)
     with database.read() as connection:
         if connection.exec_driver_sql("SELECT 1 FROM studies LIMIT 1").first():
             raise SystemExit("The database already holds studies; give an empty one")
-    fill(database, arguments.images, arguments.days)
+    fill(database, images, days)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)
