@@ -9,6 +9,8 @@ from node.database.tables import analyses, images, jobs, studies
 from node.database.transaction import Transaction
 from node.records import Status
 
+CONFLICT = "Conflict:"  # starts the reason
+
 _own = studies.alias()
 _RIVAL_PATIENT = select(studies.c.id).where(
     _own.c.id == bindparam("study_id"),
@@ -35,15 +37,18 @@ def verdict(transaction: Transaction, job: Row[Any], outcome: Outcome) -> tuple[
     """Returns the outcome to record, and whether this copy now stands for its UID."""
     if job.is_mammogram and _study_belongs_to_another_patient(transaction, job):
         return _overruled(
-            outcome, Status.FAILED, "Conflict: its study UID first came under another patient ID"
+            outcome, Status.FAILED, f"{CONFLICT} its study UID first came under another patient ID"
         ), False
+    if outcome.findings and not (job.sop_instance_uid and _is_filed(transaction, job.study_id)):
+        reason = "The header lacks its study or instance UID, so no result could be filed with it"
+        outcome = _overruled(outcome, Status.FAILED, reason)
     if not job.sop_instance_uid:
         return outcome, False
     other = transaction.execute(_COPIES, {"uid": job.sop_instance_uid, "id": job.image_id}).first()
     if other is None:
         return outcome, True
     if other.study_id != job.study_id and _is_filed(transaction, other.study_id):
-        reason = f"Conflict: image {other.id} has the same UID under another patient or study"
+        reason = f"{CONFLICT} image {other.id} has the same UID under another patient or study"
         return _overruled(outcome, Status.FAILED, reason), False
     if outcome.status is Status.ANALYZED and other.status != Status.ANALYZED:
         # A good copy mends a damaged or declined one, from which no mark has gone out.
@@ -55,7 +60,7 @@ def verdict(transaction: Transaction, job: Row[Any], outcome: Outcome) -> tuple[
         return _overruled(outcome, Status.SKIPPED, f"Duplicate of image {other.id}"), False
     if outcome.status is not Status.ANALYZED and not all(hashes):
         return outcome, False  # nothing to compare; its own reason says more
-    reason = f"Conflict: image {other.id} has the same UID and other pixels, and its result stands"
+    reason = f"{CONFLICT} image {other.id} has the same UID and other pixels, and its result stands"
     return _overruled(outcome, Status.FAILED, reason), False
 
 

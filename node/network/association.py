@@ -95,8 +95,11 @@ def _on_open(event: evt.Event) -> None:
     tune(event.assoc.dul.socket.socket, event.assoc.network_timeout)  # type: ignore[union-attr,arg-type]
 
 
-def accepts(association: Association, sop_class: str) -> bool:
-    return any(context.abstract_syntax == sop_class for context in association.accepted_contexts)
+def accepts(association: Association, sop_class: str, syntax: str | None = None) -> bool:
+    return any(
+        context.abstract_syntax == sop_class and syntax in (None, *context.transfer_syntax)
+        for context in association.accepted_contexts
+    )
 
 
 def status_code(answer: Dataset) -> int:

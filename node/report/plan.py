@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 
 from node.analyze.outcome import Outcome, ReportedImage
 from node.database.tables import analyses, headers, images, jobs, results, studies
+from node.dispatch.conflicts import CONFLICT
 from node.records import STUDY_KINDS, Priority, ResultKind
 from node.results.classes import ResultReference
 from node.results.study import reported_images
@@ -27,14 +29,7 @@ class ReportPlan:
 
 def plan_reports(connection: Connection, settings: Settings, study_id: int) -> ReportPlan:
     study = connection.execute(select(studies).where(studies.c.id == study_id)).one()
-    rows = connection.execute(
-        select(images.c.for_processing, headers.c.header, analyses.c.outcome, jobs)
-        .join_from(images, jobs)
-        .join(headers)
-        .join(analyses, analyses.c.id == jobs.c.analysis_id)
-        .where(images.c.study_id == study_id, images.c.is_current, images.c.is_mammogram)
-        .order_by(images.c.id)
-    ).all()
+    rows = _mammograms(connection, study_id)
     candidates = [
         ReportedImage(header=row.header, outcome=Outcome.model_validate_json(row.outcome)) for row in rows
     ]
@@ -69,3 +64,22 @@ def plan_reports(connection: Connection, settings: Settings, study_id: int) -> R
         predecessors=predecessors,
         held_results=[result.id for result in earlier if result.image_id and result.analysis_ids in held],
     )
+
+
+def _mammograms(connection: Connection, study_id: int) -> list[Row[Any]]:
+    """The copies that stand, and those in conflict, without which a report could read as all clear."""
+    rows = connection.execute(
+        select(images.c["sop_instance_uid", "for_processing", "is_current"], headers.c.header, jobs)
+        .add_columns(analyses.c["outcome", "pixel_sha256"])
+        .join_from(images, jobs)
+        .join(headers)
+        .join(analyses, analyses.c.id == jobs.c.analysis_id)
+        .where(images.c.study_id == study_id, images.c.is_mammogram)
+        .where(images.c.is_current | jobs.c.reason.startswith(CONFLICT))
+        .order_by(images.c.id)
+    ).all()
+    distinct: dict[tuple[str, str], Row[Any]] = {}
+    for row in sorted(rows, key=lambda row: not row.is_current):
+        distinct.setdefault((row.sop_instance_uid, row.pixel_sha256), row)
+    # Where all are in conflict, the study's UID or its patient is in doubt, and nothing is sent under them.
+    return list(distinct.values()) if any(row.is_current for row in rows) else []

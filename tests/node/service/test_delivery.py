@@ -7,12 +7,16 @@ import pytest
 from pydicom.uid import ImplicitVRLittleEndian, JPEGLosslessSV1
 
 from node.actions import act
-from node.records import Action
+from node.analyze.image import analyze_dicom
+from node.deliver.cstore import cstore_channel
+from node.records import Action, AnalysisOptions, ResultKind
 from node.results.classes import SOP_CLASSES
+from node.settings.peers import Destination
 from tests.support.dicom_files import to_bytes
 from tests.support.needs import wait_for
 from tests.support.node import Node
 from tests.support.peers import Pacs
+from tests.support.readback import read
 from tests.support.studies import one_view
 
 
@@ -121,6 +125,25 @@ def test_a_picky_and_a_slow_destination_block_nothing(tmp_path):
                 "FAULT  picky: echo succeeded; accepts cad-sr, measurement-sr. It refuses seg" in check.stdout
             )
             assert "ok     slow: echo succeeded; accepts cad-sr, capture, gsps" in check.stdout
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("character_set", "name"), [("ISO_IR 192", b"M\xfcller"), ("ISO_IR 13", b"\xd4\xcf\xc0\xde \xc0\xdb\xb3")]
+)
+def test_a_destination_that_takes_only_implicit_vr_gets_the_same_values(character_set, name):
+    image = one_view(
+        SpecificCharacterSet=character_set, PatientName="x" * len(name), PatientID="x" * len(name)
+    )
+    data = to_bytes(image).replace(b"x" * len(name), name, 2)
+    (seg,) = analyze_dicom(data, AnalysisOptions(kinds=frozenset({ResultKind.SEG}))).results
+    with (
+        Pacs(syntaxes=[ImplicitVRLittleEndian]) as pacs,
+        cstore_channel("NODE", Destination(**pacs.destination()), [seg.sop_class_uid]) as send,
+    ):
+        assert send(seg.sop_class_uid, seg.data).taken
+    assert pacs.files[0].count(name) == 2
+    assert pacs.results()[0].to_json() == read(seg).to_json()
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ from node.records import Action
 from tests.support.needs import wait_for
 from tests.support.node import Node
 from tests.support.peers import Pacs, modality, send
+from tests.support.readback import shapes_in
 from tests.support.relay import relay
 from tests.support.studies import another_view, evidence, new_study, one_view, predecessors
 
@@ -123,6 +124,30 @@ def test_the_same_uid_with_other_content_fails_and_overwrites_nothing(site, chan
     assert (first.status, second.status) == ("analyzed", "failed")
     assert "Conflict" in second.reason
     assert [result.PatientID for result in pacs.results()[before:]] == [image.PatientID] * 3
+    assert ("Failed Detections" in str(pacs.results("cad-sr")[-1])) == (change == "pixels")
+
+
+def test_a_study_with_an_image_in_conflict_does_not_read_as_clear(site):
+    node, pacs = site
+    deliver(node, earlier := one_view())
+    clean = one_view()
+    clash = another_view(clean, SOPInstanceUID=earlier.SOPInstanceUID)
+    deliver(node, clean, clash, clash)
+    (cad,), (measurements,) = (
+        pacs.results(kind, clean.StudyInstanceUID) for kind in ("cad-sr", "measurement-sr")
+    )
+    assert "Failed Detections" in str(cad) and "Not all algorithms succeeded" in str(cad)
+    shapes = shapes_in(measurements)
+    assert shapes[clash.SOPInstanceUID].frame is not None and shapes[clash.SOPInstanceUID].breast is None
+    assert len(pacs.results(None, earlier.StudyInstanceUID)) == 3
+
+
+def test_an_image_without_a_study_uid_fails_and_invents_no_study(site):
+    node, pacs = site
+    before = len(pacs.files)
+    deliver(node, image := one_view(StudyInstanceUID=""))
+    ((status, reason),) = outcomes(node, image)
+    assert (status, "lacks its study" in reason, len(pacs.files)) == ("failed", True, before)
 
 
 def test_one_study_uid_under_two_patients_is_not_merged(site):
