@@ -4,7 +4,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,7 @@ import typer
 from sqlalchemy import select
 
 from benchmarks.analysis import cpu_beside_yardstick, seconds_alone
-from benchmarks.figures import heading, row, spread
+from benchmarks.figures import heading, row, seconds_of, spread
 from benchmarks.peers import fast_orthanc, storescp, storescu
 from benchmarks.studies import full_size_studies, save_as_new
 from node.database.tables import audit_events
@@ -92,7 +91,7 @@ class Bench:
             run = partial(subprocess.run, command, check=True, capture_output=True)
             row(
                 f"`mammonode {arguments[0]}`",
-                spread([_seconds(run) for _ in range(self.rounds)], "s"),
+                spread([seconds_of(run) for _ in range(self.rounds)], "s"),
                 "",
                 "",
             )
@@ -127,15 +126,9 @@ class Bench:
 
     def _round_trip(self, port: int, results: int, turn: int) -> float:
         files = self._study(turn)
-        seconds = _seconds(lambda: (storescu(port, files), self.wait_at_pacs(results)))
+        seconds = seconds_of(lambda: (storescu(port, files), self.wait_at_pacs(results)))
         time.sleep(1.2)  # Orthanc keeps its association, and the PACS serves one at a time
         return seconds
-
-
-def _seconds(run: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    run()
-    return time.perf_counter() - started
 
 
 PARTS = ("receiving", "round_trip", "analysis", "sustained", "commands", "idle")

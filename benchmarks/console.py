@@ -5,7 +5,6 @@ It fills the database on its first run, and keeps it for the next.
 
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
@@ -17,7 +16,7 @@ import httpx
 import psutil
 import typer
 
-from benchmarks.figures import heading, row, spread
+from benchmarks.figures import heading, row, seconds_of, spread
 from benchmarks.million import accession_number, fill, image_uid, patient_id
 from benchmarks.peers import storescu
 from benchmarks.studies import full_size_studies, save_as_new
@@ -143,7 +142,7 @@ class Bench:
 
     def _time(self, name: str, paths: list[str]) -> None:
         before = self._cpu_seconds()
-        seconds = [_seconds(partial(self._get, path)) for path in paths]
+        seconds = [seconds_of(partial(self._get, path)) for path in paths]
         row(name, spread(seconds, "ms", 1000), f"{1000 * (self._cpu_seconds() - before) / len(paths):.0f} ms")
 
     def _cpu_seconds(self) -> float:
@@ -171,18 +170,12 @@ class Bench:
         body = memoryview(request.pop("content"))
         pieces = (body[start : start + (1 << 20)].tobytes() for start in range(0, len(body), 1 << 20))
         with client_for(self.node.settings, token) as client:
-            seconds = _seconds(
+            seconds = seconds_of(
                 lambda: client.post("/dicom-web/studies", content=pieces, **request).raise_for_status()
             )
         revoke_token(self.node.database, "benchmark", "benchmark")
         self.node.wait_until_idle()
         return seconds
-
-
-def _seconds(run: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    run()
-    return time.perf_counter() - started
 
 
 PARTS = ("idle", "pages", "exports", "pictures", "receiving")

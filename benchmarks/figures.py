@@ -1,7 +1,14 @@
-"""Prints measurements as the rows of a Markdown table."""
+"""Takes times, and prints measurements as the rows of a Markdown table."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from statistics import median
+
+
+def seconds_of(run: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    run()
+    return time.perf_counter() - started
 
 
 def spread(values: Sequence[float], unit: str, scale: float = 1) -> str:

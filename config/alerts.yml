@@ -68,7 +68,7 @@ groups:
           and on() (day_of_week() >= 1 <= 5) and on() (hour() >= 12 < 17)
         labels: {severity: warning}
         annotations:
-          summary: "No image of {{ $labels.unit }} was analysed for {{ $value | humanizeDuration }}"
+          summary: "No image of {{ $labels.unit }} was analyzed for {{ $value | humanizeDuration }}"
 
       - record: unit:mammonode_marks_per_image:change
         # This week against the four weeks before. Prometheus must keep 35 days for it.

@@ -81,8 +81,8 @@ class AnalysisOptions:
     models_dir: Path | None = None
     spacing_mm: float | None = None  # for an image that states none
     view: str | None = None  # likewise
-    for_processing: bool = False  # analyse For Processing images too
-    other_classes: bool = False  # analyse mammograms stored as CR, DX or Secondary Capture too
+    for_processing: bool = False  # analyze For Processing images too
+    other_classes: bool = False  # analyze mammograms stored as CR, DX or Secondary Capture too
     kinds: frozenset[ResultKind] = frozenset()  # the per-image results to write
 
 

@@ -33,7 +33,12 @@ def postgres():
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def database_url(request):
+def new_database_url(request):
     """The `database` setting for a new, empty database of each kind."""
     return request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+
+
+database_url = pytest.fixture(new_database_url, params=["sqlite", "postgres"], name="database_url")
+module_database_url = pytest.fixture(
+    new_database_url, params=["sqlite", "postgres"], scope="module", name="module_database_url"
+)

@@ -6,14 +6,11 @@ from pydicom import Dataset
 
 from node.analyze.eligibility import why_a_special_view
 from node.dicom.encoding import encode_file
-from node.dicom.header import read_header
 from node.dicom.patient import PATIENT_AND_STUDY, valid_date
 from node.dicom.purpose import is_for_processing, sop_class_of, why_not_a_mammogram
 from node.dicom.values import items, raw, short, text, words
 from node.dicom.views import modifiers_of, side_of, view_of
 from node.records import Identity
-
-__all__ = ["identify", "read_header"]
 
 _KEPT_TEXT = (
     *PATIENT_AND_STUDY,

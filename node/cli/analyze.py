@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.cli.shared import printable
+from node.cli.shared import Models, Point, printable
 from node.records import DEFAULT_KINDS, AnalysisOptions, ResultKind, Status
-from pipeline.names import DEFAULT_METHOD, DEFAULT_OPERATING_POINT, MethodName, OperatingPoint
+from pipeline.names import DEFAULT_METHOD, DEFAULT_OPERATING_POINT, MethodName
 
 if TYPE_CHECKING:
     from node.offline.records import FileResult, Task
@@ -62,13 +62,8 @@ def analyze(
     stages: Annotated[
         bool, typer.Option("--stages", help="Put a picture of each step of the method in --out.")
     ] = False,
-    operating_point: Annotated[
-        OperatingPoint, typer.Option(help="Decides which clusters are marked.")
-    ] = DEFAULT_OPERATING_POINT,
-    models: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="A folder of models to use in place of the shipped ones."),
-    ] = None,
+    operating_point: Point = DEFAULT_OPERATING_POINT,
+    models: Models = None,
     for_processing: Annotated[
         bool, typer.Option("--for-processing", help="Analyze For Processing images too.")
     ] = False,

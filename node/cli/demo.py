@@ -102,6 +102,6 @@ def _describe(outcome: "Outcome") -> str:
     from node.results.wording import describe_cluster
 
     if outcome.findings is None:
-        return f"NOT ANALYSED ({outcome.status}): {outcome.reason}"
+        return f"NOT ANALYZED ({outcome.status}): {outcome.reason}"
     marks = [describe_cluster(number, cluster) for number, cluster in enumerate(outcome.findings.marks, 1)]
     return "; ".join(marks) or "no cluster marked"

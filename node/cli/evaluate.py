@@ -7,20 +7,17 @@ from typing import Annotated
 
 import typer
 
+from node.cli.shared import Models, Point, printable
 from node.records import AnalysisOptions
-from pipeline.names import DEFAULT_METHOD, DEFAULT_OPERATING_POINT, MethodName, OperatingPoint
+from pipeline.names import DEFAULT_METHOD, DEFAULT_OPERATING_POINT, MethodName
 
 
 def evaluate(
     labels: Annotated[Path, typer.Argument(help="A labels file: one JSON object for each image.")],
     split: Annotated[str | None, typer.Option(help="Score only the images of this split.")] = None,
     method: Annotated[MethodName, typer.Option(help="The method to score.")] = DEFAULT_METHOD,
-    operating_point: Annotated[
-        OperatingPoint, typer.Option(help="Decides which clusters are marks.")
-    ] = DEFAULT_OPERATING_POINT,
-    models: Annotated[
-        Path | None, typer.Option(help="A folder of models to use in place of the shipped ones.")
-    ] = None,
+    operating_point: Point = DEFAULT_OPERATING_POINT,
+    models: Models = None,
     out: Annotated[
         Path | None, typer.Option(help="A folder for the tables, the JSON, a plot and a gallery of mistakes.")
     ] = None,
@@ -31,7 +28,7 @@ def evaluate(
 ) -> None:
     """Score a method on labelled images: FROC, benign marks, single specks and Dice.
 
-    An image that cannot be analysed counts as missed, and makes the exit status 1.
+    An image that cannot be analyzed counts as missed, and makes the exit status 1.
     """
     from node.evaluate import report as reports
     from node.evaluate.cases import run_cases
@@ -49,7 +46,7 @@ def evaluate(
     report = reports.make_report(list(track(running, "Images", len(images))), loaded, split)
     failed = [case for case in report.cases if case.failure is not None]
     for case in failed:
-        print(reports.printable(f"Counted as missed: {case.image.file}: {case.failure}"), file=sys.stderr)
+        print(printable(f"Counted as missed: {case.image.file}: {case.failure}"), file=sys.stderr)
     print(reports.as_json(report) if as_json else reports.as_tables(report))
     if out:
         from node.evaluate.gallery import write_gallery

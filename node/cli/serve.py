@@ -9,7 +9,7 @@ from node.cli.shared import Config
 
 
 def serve(config: Config = None) -> None:
-    """Run the node: receive mammograms, analyse them and deliver the results."""
+    """Run the node: receive mammograms, analyze them and deliver the results."""
     from node.logs import start_logging
     from node.service import run_node
     from node.settings.file import load_settings

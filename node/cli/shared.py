@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pipeline.names import OperatingPoint
+
 if TYPE_CHECKING:
     from node.database.base import Database
     from node.settings.model import Settings
@@ -13,6 +15,10 @@ if TYPE_CHECKING:
 Config = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", envvar="MAMMONODE_CONFIG", help="The settings file."),
+]
+Point = Annotated[OperatingPoint, typer.Option(help="Decides which clusters are marked.")]
+Models = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A folder of models to use in place of the shipped ones.")
 ]
 
 

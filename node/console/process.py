@@ -3,18 +3,16 @@
 import logging
 import multiprocessing
 import os
-import signal
 import socket
 import ssl
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import wait
 
 from node.database.base import Database
-from node.dispatch.pool import exit_with_parent
+from node.dispatch.pool import settle_as_child
 from node.errors import NodeError
-from node.settings.base import SettingsError
+from node.network.tls import load_pem_files
 from node.settings.model import Settings
 from node.settings.web import Web
 from node.steps import Shutdown
@@ -53,15 +51,9 @@ def serving_console(settings: Settings, database: Database, shutdown: Shutdown) 
 def web_context(web: Web) -> ssl.SSLContext | None:
     if not (web.certificate and web.key):
         return None
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    try:
-        context.load_cert_chain(web.certificate, web.key, password="")  # never stop to prompt
-    except OSError as error:
-        raise SettingsError(
-            f"web: {web.certificate} and {web.key} must be readable PEM files, and the key must be the "
-            f"certificate's own, without a passphrase ({error})"
-        ) from None
-    return context
+    return load_pem_files(
+        ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), "web", web.certificate, web.key
+    )
 
 
 def _listen(web: Web) -> socket.socket:
@@ -97,10 +89,7 @@ def _keep_running(settings: Settings, port: socket.socket, stop: socket.socket) 
 
 
 def _serve(settings: Settings, port: socket.socket, log_level: int) -> None:
-    os.nice(_NICENESS)
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the node decides when to stop
-    threading.Thread(target=exit_with_parent, daemon=True).start()  # first, or an orphan would hold the port
+    settle_as_child(_NICENESS)  # first, or an orphan would hold the port
     from node.console.server import run_server
 
     run_server(settings, port, log_level)

@@ -93,7 +93,7 @@ analyses = Table(  # each outcome that an image has had
     required("image_id", Id, ForeignKey("images.id"), index=True),
     required("finished_at", UtcTime, index=True),
     required("status", Text),
-    Column("marks", Integer),  # null unless analysed
+    Column("marks", Integer),  # null unless analyzed
     Column("seconds", Double),
     Column("pixel_sha256", Text),
     required("outcome", Text),  # an `Outcome` as JSON

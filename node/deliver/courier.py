@@ -115,7 +115,7 @@ class Courier(Step):
                         delivery.sop_class_uid, self._store.read(delivery.file_key, delivery.sha256)
                     )
                 except DamagedFileError as error:
-                    answer = Answer(False, f"{error}; re-analyse the study")
+                    answer = Answer(False, f"{error}; re-analyze the study")
                 except Exception as error:
                     cause = str(error) if isinstance(error, PeerError) else type(error).__name__
                     with self._database.write() as transaction:

@@ -71,7 +71,7 @@ class Demo:
                 raise NodeError("The node stopped; its log above says why")
 
     def outcomes(self, pictures: Path) -> Iterator[tuple[str, Outcome]]:
-        """Each image's view and outcome, in the order sent. Writes a picture of each that was analysed."""
+        """Each image's view and outcome, in the order sent. Writes a picture of each that was analyzed."""
         query = JOB_ROWS.add_columns(analyses.c.outcome).join(analyses, analyses.c.id == jobs.c.analysis_id)
         with self.database.read() as connection:
             rows = connection.execute(query.order_by(images.c.id)).all()

@@ -1,4 +1,4 @@
-"""How the settings want an image analysed."""
+"""How the settings want an image analyzed."""
 
 from collections.abc import Iterable
 

@@ -93,15 +93,20 @@ class LocalWorkers(Workers):
 
 
 def _start_worker() -> None:
-    os.nice(10)  # receiving comes first
-    # Images run side by side in processes; more threads would only contend.
+    settle_as_child(niceness=10)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+
+def settle_as_child(niceness: int) -> None:
+    """The first thing that a worker or the console does: step back, and end when the node does."""
+    os.nice(niceness)  # receiving comes first
+    # Work runs side by side in processes; more threads would only contend.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
-    for number in (signal.SIGINT, signal.SIGTERM):  # the parent decides when to stop
-        signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
-def exit_with_parent() -> None:
+def _exit_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

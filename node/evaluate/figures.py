@@ -110,7 +110,7 @@ def _detection(cases: Sequence[Case], threshold: float) -> Iterator[_Definition]
         clear = len(false_marks.of(copies))
         return found.reaching(threshold_at(false.of(copies), clear, rate), copies) if clear else (0, 0)
 
-    yield _Definition("analyzed", "Images analysed", "share", analyzed.mean)
+    yield _Definition("analyzed", "Images analyzed", "share", analyzed.mean)
     yield _Definition("sensitivity", "Clusters marked", "share", partial(found.reaching, threshold))
     yield _Definition("false_marks", "False marks an image", "rate", false_marks.mean, lower_is_better=True)
     yield _Definition(

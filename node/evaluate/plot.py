@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from node.cli.shared import printable
 from node.evaluate.figures import FALSE_MARK_RATES
-from node.evaluate.report import Summary, printable
+from node.evaluate.report import Summary
 
 
 def plot_froc(curves: Iterable[tuple[str, Summary]], title: str, path: Path) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from node import VERSION
+from node.cli.shared import printable
 from node.evaluate.cases import Case
 from node.evaluate.figures import Figure, figures_of, froc_of
 from pipeline.methods import Method
@@ -89,11 +90,6 @@ def as_tables(report: Report) -> str:
         lines += ["", f"### {printable(name)}: {summary.images} images of {summary.patients} patients", ""]
         lines += _table([_row(figure) for figure in summary.figures.values()])
     return "\n".join(lines)
-
-
-def printable(text: str) -> str:
-    """Without the control characters that a terminal would obey."""
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def _row(figure: Figure) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from pynetdicom import AE, _config, build_context, evt
 from pynetdicom.association import Association
 from pynetdicom.dul import DULServiceProvider
 
-from node import VERSION
+from node.dicom.encoding import IMPLEMENTATION_NAME
 from node.errors import NodeError
 from node.network.tls import tls_context
 from node.settings.peers import Destination
@@ -42,7 +42,7 @@ logging.getLogger("pynetdicom").propagate = False
 
 def new_entity(ae_title: str, timeout_seconds: float) -> AE:
     entity = AE(ae_title)
-    entity.implementation_version_name = f"MAMMONODE_{VERSION}"
+    entity.implementation_version_name = IMPLEMENTATION_NAME
     entity.maximum_pdu_size = MAX_PDU
     entity.dimse_timeout = entity.network_timeout = timeout_seconds
     entity.acse_timeout = entity.connection_timeout = min(timeout_seconds, 15)

@@ -6,11 +6,12 @@ from dataclasses import asdict, dataclass, replace
 from pydicom import Dataset
 from sqlalchemy import bindparam, select
 
-from node.analyze.identity import identify, read_header
+from node.analyze.identity import identify
 from node.database.base import OUTAGES, Database, outage_cause
 from node.database.bell import Topic
 from node.database.tables import headers, images, jobs, pulls, studies
 from node.database.transaction import Transaction
+from node.dicom.header import read_header
 from node.errors import NodeError
 from node.receive.routing import Route, route
 from node.receive.spool import OutOfResourcesError, Spool

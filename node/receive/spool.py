@@ -24,7 +24,7 @@ class TooLargeError(NodeError):
 
 
 def has_room(folder: Path) -> bool:
-    """Keeps a reserve, so that images already taken can still be analysed, recorded and delivered."""
+    """Keeps a reserve, so that images already taken can still be analyzed, recorded and delivered."""
     disk = shutil.disk_usage(folder)
     return disk.free > min(disk.total // 20, 1 << 30)
 

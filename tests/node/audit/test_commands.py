@@ -22,12 +22,14 @@ pytestmark = pytest.mark.slow
 MANUAL = (Path(__file__).parents[3] / "docs/audit.md").read_text()
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def site(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def site(module_database_url, tmp_path_factory):
     """Study 1 is sound. Study 2 has a damaged image, and its PACS refuses its reports."""
-    url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
     folder = tmp_path_factory.mktemp("audited")
-    with Pacs() as pacs, Node(folder, database=url, destinations=[pacs.destination()]) as node:
+    with (
+        Pacs() as pacs,
+        Node(folder, database=module_database_url, destinations=[pacs.destination()]) as node,
+    ):
         study = new_study([("L", "CC"), ("R", "CC")], AccessionNumber="A1001")
         damaged = one_view(AccessionNumber="=2+\x1b[2J")
         damaged.PixelData = damaged.PixelData[:100]

@@ -27,10 +27,11 @@ COUNT, DAYS = 420, 30
 MANUAL = (Path(__file__).parents[3] / "docs/audit.md").read_text()
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def filled(request, tmp_path_factory):
-    url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
-    database = open_database(Settings(data_dir=tmp_path_factory.mktemp("filled"), database=url), migrate=True)
+@pytest.fixture(scope="module")
+def filled(module_database_url, tmp_path_factory):
+    database = open_database(
+        Settings(data_dir=tmp_path_factory.mktemp("filled"), database=module_database_url), migrate=True
+    )
     fill(database, COUNT, DAYS)
     with database.write() as transaction:
         transaction.update(studies, 7, patient_name="Müller-O'Neil^Änne")

@@ -67,7 +67,7 @@ def test_mistakes_are_counted_and_pictured(labels, tmp_path):
     assert done.returncode == 1
     assert "Counted as missed: lost.dcm" in done.stderr
     overall = " ".join(done.stdout.partition("### All sets")[2].split())
-    assert "Images analysed | 66.7 % | 2 / 3" in overall
+    assert "Images analyzed | 66.7 % | 2 / 3" in overall
     assert "Clusters marked | 0.0 % | 0 / 2" in overall
     assert "False marks an image | 1.000 | 1 / 1" in overall
     assert "### [bold]$\\x$?[2J" in done.stdout
