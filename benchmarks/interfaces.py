@@ -76,9 +76,9 @@ def results(_folder: Path, study: list[Dataset]) -> None:
         assert mammogram, outcome.reason
         reported = [ReportedImage(header=identify(view).header, outcome=outcome) for view in study]
         for kind in ResultKind:
-            write = partial(write_image_results, [kind], image, mammogram, outcome)
+            write: partial[object] = partial(write_image_results, [kind], image, mammogram, outcome)
             if kind in STUDY_KINDS:
-                write = partial(write_report, kind, reported, None)  # type: ignore[arg-type]
+                write = partial(write_report, kind, reported, None)
             cells[kind].append(f"{1000 * median(_cpu_seconds(write) for _ in range(3)):.0f} ms")
     heading("Result: CPU time for an image, or a study's report", "Usual", "3,000 specks an image")
     for kind, times in cells.items():

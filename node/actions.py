@@ -22,7 +22,7 @@ from node.database.states import (
 from node.database.tables import deliveries, images, results, studies
 from node.database.transaction import Transaction
 from node.deliver.outbox import queue_deliveries
-from node.dispatch.settle import settle
+from node.dispatch.settle import keep_earlier_outcome, settle
 from node.dispatch.task import Finished
 from node.errors import NodeError
 from node.records import Action, Commitment, DeliveryStatus, Priority, Status
@@ -130,7 +130,10 @@ class _Operation:
             raise NothingToDoError("No image and no result is waiting")
         outcome = Outcome(status=Status.SKIPPED, reason="Cancelled by an operator", software_version=VERSION)
         for job in open_jobs:
-            settle(self.transaction, self.settings, job, Finished(outcome=outcome))
+            if job.analysis_id:
+                keep_earlier_outcome(self.transaction, self.settings, job)
+            else:
+                settle(self.transaction, self.settings, job, Finished(outcome=outcome))
         for delivery in waiting:
             move_delivery(self.transaction, delivery, DeliveryStatus.CANCELLED, "Cancelled by an operator")
         for delivery in unconfirmed:

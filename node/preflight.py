@@ -1,6 +1,9 @@
 """Tries what the settings name, so that a fault shows at the start and not at the first image."""
 
 import os
+import socket
+from contextlib import ExitStack
+from typing import Any
 
 from sqlalchemy.exc import DatabaseError
 
@@ -10,10 +13,11 @@ from node.database.opening import connect
 from node.dispatch.cluster import check_cluster
 from node.dispatch.options import analysis_options
 from node.dispatch.task import build_of
+from node.lock import is_running
 from node.network.tls import tls_context
 from node.receive.spool import has_room
 from node.settings.base import read_secret
-from node.settings.model import Settings
+from node.settings.model import Role, Settings
 from node.store.opening import store_faults
 
 
@@ -49,3 +53,20 @@ def check_storage(settings: Settings) -> list[str]:
         except DatabaseError as error:
             faults.append(f"database: {outage_cause(error)}")
     return faults + store_faults(settings)
+
+
+def check_ports(settings: Settings) -> list[str]:
+    """Returns the faults. A running node holds its own ports, which is none."""
+    if is_running(settings.data_dir):
+        return []
+    wanted: dict[str, Any] = {"dicom": settings.dicom} if Role.RECEIVE in settings.roles else {}
+    faults = []
+    with ExitStack() as held:
+        for name, section in {**wanted, **({"web": settings.web} if settings.web.enabled else {})}.items():
+            host, port = section.host.strip("[]"), section.port
+            try:
+                family = socket.AF_INET6 if ":" in host else socket.AF_INET
+                held.enter_context(socket.create_server((host, port), family=family))
+            except OSError as error:
+                faults.append(f"{name}: cannot listen on {host}:{port}: {error.strerror}")
+    return faults

@@ -1,13 +1,11 @@
 """Starts the parts of a node in order, and stops them in reverse."""
 
-import fcntl
 import json
 import logging
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import select
@@ -16,11 +14,11 @@ from node import VERSION
 from node.care.leftovers import IncomingSweeper
 from node.console.process import serving_console
 from node.database.base import OUTAGES, Database
-from node.database.opening import open_database
+from node.database.opening import SQLITE_FILE, open_database
 from node.database.tables import facts
 from node.deliver.commitment import record_commitment
 from node.dispatch.lead import lead_or_stand_by, start_workers
-from node.errors import NodeError
+from node.lock import lock_data_folder
 from node.preflight import preflight
 from node.receive.access import RefusalLog
 from node.receive.intake import Intake
@@ -30,13 +28,9 @@ from node.receive.transfers import TransferWatch
 from node.settings.model import Role, Settings
 from node.steps import Shutdown, running
 from node.store.base import Store
-from node.store.opening import open_store, pair_store
+from node.store.opening import open_store, pair_store, require_unused
 
 log = logging.getLogger("mammonode")
-
-
-class DataFolderError(NodeError):
-    """The data folder cannot be written, or another node is using it."""
 
 
 @contextmanager
@@ -46,7 +40,10 @@ def run_node(settings: Settings, shutdown: Shutdown) -> Iterator[Database]:
     with ExitStack() as parts:
         parts.enter_context(lock_data_folder(settings.data_dir))
         workers = parts.enter_context(start_workers(settings)) if Role.DISPATCH in settings.roles else None
-        database, store = open_database(settings, migrate=True), open_store(settings)
+        store = open_store(settings)
+        if not settings.database and not (settings.data_dir / SQLITE_FILE).exists():
+            require_unused(store)
+        database = open_database(settings, migrate=True)
         parts.callback(database.engine.dispose)
         pair_store(store, database)
         _audit_start(settings, database, builds)
@@ -65,21 +62,6 @@ def run_node(settings: Settings, shutdown: Shutdown) -> Iterator[Database]:
             log.info("%s, so nothing is sent; results are kept in %s", why, store.locate("results"))
         log.info("The node is ready")
         yield database
-
-
-@contextmanager
-def lock_data_folder(folder: Path) -> Iterator[None]:
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        file = (folder / "node.lock").open("a")
-    except OSError as error:
-        raise DataFolderError(f"data_dir: cannot write to {folder}: {error.strerror}") from None
-    with file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise DataFolderError(f"Another node is already running on the data folder {folder}") from None
-        yield
 
 
 @contextmanager

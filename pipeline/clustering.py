@@ -68,7 +68,9 @@ def make_cluster(
     shape: tuple[int, ...],
 ) -> Cluster:
     points_mm = positions_mm(calcifications, spacing_mm)
-    corners_mm = points_mm[cv2.convexHull(points_mm.astype(np.float32), returnPoints=False).ravel()]
+    corners_mm = points_mm[
+        cv2.convexHull(points_mm.astype(np.float32), returnPoints=False).ravel().astype(int)
+    ]
     margin_mm = MARGIN_MM + max(speck.length_mm for speck in calcifications) / 2
     turns = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     ring_mm = margin_mm * np.column_stack([np.cos(turns), np.sin(turns)])

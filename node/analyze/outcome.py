@@ -24,6 +24,10 @@ class Outcome(BaseModel):
     spacing_source: str | None = None
     notes: tuple[str, ...] = ()  # an implant, a partial view, tags that disagree with the pixels
 
+    @property
+    def marks(self) -> int | None:
+        return len(self.findings.marks) if self.findings else None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Analysis:

@@ -12,6 +12,7 @@ from node.audit.wording import counted
 from node.database.states import OPEN
 from node.database.tables import deliveries, destination_states, jobs, results
 from node.database.transaction import utc_now
+from node.lock import is_running
 from node.records import DeliveryStatus, Status
 from node.settings.model import Settings
 
@@ -34,6 +35,11 @@ def standing_of(
         *_of_report(study, contents),
         *_of_deliveries(connection, settings, study.id),
     ]
+    # With Postgres the dispatcher may be on another machine.
+    if any(note.level == "waiting" for note in notes) and not (
+        settings.database or is_running(settings.data_dir)
+    ):
+        notes.append(Note("fault", "The node is not running, so nothing moves. Start it."))
     return sorted(notes, key=lambda note: _LEVELS.index(note.level))
 
 

@@ -81,6 +81,7 @@ def describe(action: str, detail: dict[str, Any]) -> str:
     words["changes"] = ", ".join(words["changes"]) if isinstance(words["changes"], dict) else ""
     plain = action.replace(".", " ").replace("_", " ").capitalize()
     sentence = _SENTENCES[action].format_map(words) if action in _SENTENCES else plain
+    sentence = f"The earlier outcome stands. {sentence}" if words["kept"] else sentence
     cause = words["reason"] or (words["answer"] if action.startswith("delivery.") else "")
     return " ".join(f"{sentence}: {cause}".split()) if cause else sentence
 

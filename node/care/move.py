@@ -4,7 +4,7 @@ from pathlib import Path
 
 from node.care.copying import CareError, disposing, explained, filled_from
 from node.database.opening import SQLITE_FILE, open_database
-from node.service import lock_data_folder
+from node.lock import lock_data_folder
 from node.settings.model import Settings
 from node.store.folder import sync
 from node.store.opening import open_store, paired_identity

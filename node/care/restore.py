@@ -16,7 +16,7 @@ from node.care.retention import purge
 from node.database.base import Database
 from node.database.opening import SQLITE_FILE, connect, open_database
 from node.database.tables import images, results
-from node.service import lock_data_folder
+from node.lock import lock_data_folder
 from node.settings.model import Settings
 from node.store.base import KEY, STORE_ID, DamagedFileError, Store
 from node.store.folder import FolderStore, sync

@@ -50,7 +50,7 @@ def move_to_postgres(config: Config = None) -> None:
 
 def _report(done: str, manifest: "Manifest") -> None:
     events, head = manifest.audit_head
-    print(printable(f"{done}: {manifest.files} files, and the audit log up to event {events} ({head})."))
+    print(printable(f"{done}: {manifest.files} files, and the audit log up to the head {events}:{head}."))
     for key in manifest.damaged:
         print(
             printable(f"FAULT  {key} is left out: it was missing or damaged in the store before the backup")

@@ -10,7 +10,7 @@ def check(config: Config = None) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
     from node.deliver.probe import probe
-    from node.preflight import check_storage, preflight
+    from node.preflight import check_ports, check_storage, preflight
     from node.settings.file import load_settings
 
     settings = load_settings(config)
@@ -19,7 +19,7 @@ def check(config: Config = None) -> None:
     print(f"ok     settings: {settings.dicom.ae_title} on {settings.dicom.host}:{settings.dicom.port}")
     senders = ", ".join(sender.ae_title for sender in settings.senders)
     print(f"ok     senders: {senders or 'any program on this machine'}")
-    faults = check_storage(settings)
+    faults = check_ports(settings) + check_storage(settings)
     for fault in faults:
         print(f"FAULT  {fault}")
     if not faults:

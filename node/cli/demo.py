@@ -76,7 +76,7 @@ def _dicom_files(paths: list[Path]) -> list[Path]:
 
     from node.demo.pacs import sendable
 
-    files = []
+    files: list[Path] = []
     for path in paths:
         inside = (
             each for each in sorted(path.rglob("*")) if each.is_file() and each.name.upper() != "DICOMDIR"

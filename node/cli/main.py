@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -31,11 +32,12 @@ app = typer.Typer(
     rich_markup_mode=None,  # plain help starts faster, and leaves square brackets alone
     pretty_exceptions_enable=False,  # its tracebacks print local values, which may name a patient
 )
-for command in (
+_COMMANDS: tuple[Callable[..., None], ...] = (
     *(demo.demo, serve.serve, check.check, check.health, jobs.jobs, pull.pull, *operate.COMMANDS),
     *(analyze.analyze, evaluate.evaluate, labels.labels),
     *(care.backup, care.restore, care.move_to_postgres, cluster.scheduler, cluster.worker),
-):
+)
+for command in _COMMANDS:
     app.command()(command)
 app.add_typer(audit.app, name="audit")
 app.add_typer(accounts.users_app, name="users")

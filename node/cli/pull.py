@@ -49,6 +49,9 @@ def pull(
     archive = Archive(settings, database, peers[0], shell_actor())
     found = archive.find(numbers, days)
     wanted = [uid for uid in found if again or not archive.is_known(uid)]
+    missing = [number for number in numbers if number not in found.values()]
+    for number in missing:
+        typer.echo(printable(f"{peers[0].name} has no study with the accession number {number}"), err=True)
     failed = 0
     for study_uid in track(wanted, "Fetching studies", console=Console(stderr=True)):
         while archive.backlog() >= MAX_BACKLOG:
@@ -60,7 +63,7 @@ def pull(
             typer.echo(printable(f"{study_uid}: {error}"), err=True)
     print(f"Studies found: {len(found)}; fetched: {len(wanted) - failed}; failed: {failed}; ", end="")
     print(f"already here: {len(found) - len(wanted)}")
-    raise typer.Exit(1 if failed or len(found) < len(set(numbers)) else 0)
+    raise typer.Exit(1 if failed or missing else 0)
 
 
 def _days(since: datetime | None, until: datetime | None) -> list[date]:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from anyio import to_thread
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 from node.actions import act
 from node.audit.drift import UnitDay, marks_per_day
@@ -27,7 +27,18 @@ from node.review.decisions import Decision, NewDecision, decide, decisions_on, w
 from node.review.image import stored_image
 from pipeline.records import Findings
 
-router = APIRouter(prefix="/api")
+
+async def _refuse_unknown_parameters(request: Request) -> None:
+    """A mistyped filter must not give an export of everything."""
+    described = (
+        request.app.openapi()["paths"].get(request.scope["route"].path, {}).get(request.method.lower(), {})
+    )
+    known = sorted(each["name"] for each in described.get("parameters", ()) if each["in"] == "query")
+    for name in request.query_params.keys() - known:
+        raise HTTPException(400, f"Unknown parameter {name[:64]!r}; this takes {', '.join(known) or 'none'}")
+
+
+router = APIRouter(prefix="/api", dependencies=[Depends(_refuse_unknown_parameters)])
 
 Viewer = Annotated[Caller, caller_who_may(Right.VIEW)]
 Reader = Annotated[Caller, caller_who_may(Right.DECIDE)]

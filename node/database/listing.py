@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, and_, func, select
+from sqlalchemy import Connection, and_, func, select
 
 from node.database.states import OPEN, OUTSTANDING
 from node.database.tables import analyses, deliveries, destination_states, images, jobs, studies
@@ -20,7 +20,7 @@ def job_rows(
     """Oldest first, streamed."""
     query = (
         select(
-            jobs.c["image_id", "status", "reason"], images.c["sop_instance_uid", "study_id", "received_at"]
+            *jobs.c["image_id", "status", "reason"], *images.c["sop_instance_uid", "study_id", "received_at"]
         )
         .add_columns(
             images.c["sender", "side", "view"], studies.c["study_uid", "accession_number"], analyses.c.marks
@@ -42,7 +42,7 @@ def job_rows(
     return (row._asdict() for row in rows)
 
 
-def waiting_deliveries(connection: Connection) -> Sequence[Row[Any]]:
+def waiting_deliveries(connection: Connection) -> Sequence[Any]:
     """Destination, status, count and a cause, for results that have not been taken."""
     cause = func.coalesce(func.max(destination_states.c.error), func.max(deliveries.c.answer))
     return connection.execute(

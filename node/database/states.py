@@ -14,7 +14,7 @@ OPEN = (Status.QUEUED, Status.RUNNING)
 OUTSTANDING = (DeliveryStatus.PENDING, DeliveryStatus.REFUSED)
 
 JOB_MOVES = {
-    Status.QUEUED: {Status.RUNNING, Status.SKIPPED, Status.FAILED},
+    Status.QUEUED: {Status.RUNNING, Status.ANALYZED, Status.SKIPPED, Status.FAILED},  # a cancellation ends it
     Status.RUNNING: {Status.QUEUED, Status.ANALYZED, Status.SKIPPED, Status.FAILED},
     Status.ANALYZED: {Status.QUEUED},
     Status.SKIPPED: {Status.QUEUED},

@@ -22,7 +22,7 @@ def receiving_pacs(folder: Path) -> Iterator[int]:
     """Gives its port."""
 
     def keep(event: evt.Event) -> int:
-        kind = _NAMES.get(event.request.AffectedSOPClassUID, "other")
+        kind = _NAMES.get(str(event.request.AffectedSOPClassUID), "other")
         (folder / f"{kind}-{uuid4().hex[:8]}.dcm").write_bytes(event.encoded_dataset())
         return 0
 

@@ -2,6 +2,7 @@
 
 import io
 import zlib
+from contextlib import suppress
 from typing import BinaryIO, cast
 
 from pydicom import Dataset, FileMetaDataset
@@ -19,6 +20,7 @@ _MAX_VALUE_BYTES = 1 << 20  # longer values are stepped over: nothing that we re
 SIGNATURE_BYTES = 132
 UNDEFINED_LENGTH = 0xFFFFFFFF
 _PIXEL_DATA = 0x7FE00010
+_PAST_THE_STUDY = (0x00210000, 0x0020000F)  # with the side, and with only the study and series UIDs
 _ITEM_TAGS = {True: b"\xfe\xff\x00\xe0", False: b"\xff\xfe\xe0\x00"}  # by whether little endian
 
 
@@ -61,11 +63,30 @@ def read_header(file: BinaryIO, max_value_bytes: int | None = _MAX_VALUE_BYTES) 
     return locate_pixels(file, max_value_bytes)[0]
 
 
-def locate_pixels(file: BinaryIO, max_value_bytes: int | None = _MAX_VALUE_BYTES) -> tuple[Dataset, int, int]:
+def salvage_header(file: BinaryIO) -> Dataset:
+    """The header, or of a damaged one as much as tells its study, whose reports must show the failure."""
+    try:
+        return read_header(file)
+    except UnreadableError:
+        for end_tag in _PAST_THE_STUDY:
+            with suppress(UnreadableError):
+                header = locate_pixels(file, end_tag=end_tag)[0]
+                if text(header, "StudyInstanceUID"):
+                    return header
+        raise
+
+
+def locate_pixels(
+    file: BinaryIO, max_value_bytes: int | None = _MAX_VALUE_BYTES, end_tag: int = _PIXEL_DATA
+) -> tuple[Dataset, int, int]:
     """The header, and two offsets: of the dataset in the file, and of the pixel data element.
 
     In a deflated file the second counts inflated bytes from the start of the dataset.
     """
+
+    def at_end(tag: int, vr: str | None, length: int) -> bool:
+        return int(tag) >= end_tag
+
     metered = _Metered(file)
     try:
         meta = _read_meta(cast(BinaryIO, metered))
@@ -75,7 +96,7 @@ def locate_pixels(file: BinaryIO, max_value_bytes: int | None = _MAX_VALUE_BYTES
                 file.read(MAX_DEFLATED_HEADER_BYTES), MAX_DEFLATED_HEADER_BYTES
             )
             metered = _Metered(io.BytesIO(inflated))
-            header = read_dataset(cast(BinaryIO, metered), False, True, stop_when=_at_pixels)
+            header = read_dataset(cast(BinaryIO, metered), False, True, stop_when=at_end)
             header.file_meta = FileMetaDataset(meta)
             if metered.tell() >= MAX_DEFLATED_HEADER_BYTES:
                 raise UnreadableError(
@@ -83,7 +104,7 @@ def locate_pixels(file: BinaryIO, max_value_bytes: int | None = _MAX_VALUE_BYTES
                 )
         else:
             file.seek(0)
-            header = read_partial(cast(BinaryIO, metered), _at_pixels, max_value_bytes, force=True)
+            header = read_partial(cast(BinaryIO, metered), at_end, max_value_bytes, force=True)
         _check_whole(header)
         _check_nesting(header)
     except (UnreadableError, MemoryError):
@@ -103,10 +124,6 @@ def _read_meta(file: BinaryIO) -> Dataset:
         raise NotDicomError
     file.seek(SIGNATURE_BYTES if start[128:] == b"DICM" else 0)
     return read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag >> 16 != 2)
-
-
-def _at_pixels(tag: int, vr: str | None, length: int) -> bool:
-    return int(tag) >= _PIXEL_DATA
 
 
 def _check_whole(header: Dataset) -> None:

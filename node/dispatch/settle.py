@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from sqlalchemy import Row
+from sqlalchemy import Row, select
 
+from node.analyze.outcome import Outcome
 from node.audit.drift import count_marks
 from node.database.states import move_job
 from node.database.tables import analyses, images
@@ -17,22 +18,19 @@ from node.settings.model import Settings
 
 def settle(transaction: Transaction, settings: Settings, job: Row[Any], finished: Finished) -> None:
     outcome, stands = verdict(transaction, job, finished.outcome)
-    marks = len(outcome.findings.marks) if outcome.findings else None
     analysis_id = transaction.insert(
         analyses,
         image_id=job.image_id,
         finished_at=transaction.now,
         status=outcome.status,
-        marks=marks,
+        marks=outcome.marks,
         seconds=finished.seconds,
         pixel_sha256=outcome.pixel_sha256,
         outcome=outcome.model_dump_json(),
     )
-    if marks is not None:
-        count_marks(transaction, job.unit, marks)
-    provenance = outcome.model_dump(exclude={"status", "reason", "findings"}, exclude_defaults=True)
-    detail = {"analysis_id": analysis_id, "marks": marks, **provenance}
-    move_job(transaction, job, outcome.status, outcome.reason, detail=detail, analysis_id=analysis_id)
+    if outcome.marks is not None:
+        count_marks(transaction, job.unit, outcome.marks)
+    _end_job(transaction, job, outcome, analysis_id)
     if stands != job.is_current:
         transaction.update(images, job.image_id, is_current=stands)
     for result in finished.results if outcome.findings else ():
@@ -42,3 +40,20 @@ def settle(transaction: Transaction, settings: Settings, job: Row[Any], finished
                 transaction, settings.destinations_named(job.destinations), result_id, job.priority
             )
     schedule_report(transaction, job.study_id, settings.study.quiet_seconds)
+
+
+def keep_earlier_outcome(transaction: Transaction, settings: Settings, job: Row[Any]) -> None:
+    """Ends a repeated analysis as if it had never been asked for."""
+    earlier = transaction.execute(
+        select(analyses.c.outcome).where(analyses.c.id == job.analysis_id)
+    ).scalar_one()
+    _end_job(transaction, job, Outcome.model_validate_json(earlier), job.analysis_id, kept=True)
+    schedule_report(transaction, job.study_id, settings.study.quiet_seconds)
+
+
+def _end_job(
+    transaction: Transaction, job: Row[Any], outcome: Outcome, analysis_id: int, **more: Any
+) -> None:
+    provenance = outcome.model_dump(exclude={"status", "reason", "findings"}, exclude_defaults=True)
+    detail = {"analysis_id": analysis_id, "marks": outcome.marks, **provenance, **more}
+    move_job(transaction, job, outcome.status, outcome.reason, detail=detail, analysis_id=analysis_id)

@@ -12,7 +12,7 @@ from node.analyze.identity import identify
 from node.analyze.image import Examination, examine
 from node.analyze.outcome import Outcome
 from node.analyze.reading import SkippedError
-from node.dicom.header import NotDicomError, UnreadableError, read_header
+from node.dicom.header import NotDicomError, UnreadableError, salvage_header
 from node.offline.inputs import Input
 from node.offline.outputs import write_output
 from node.offline.records import FileResult, Task
@@ -23,7 +23,7 @@ from node.results.overlay import draw_overlay
 def analyze_file(file: Input, task: Task) -> FileResult:
     try:
         data, options, is_picture = read_file(file.path, task.options)
-        identity = identify(read_header(io.BytesIO(data)))
+        identity = identify(salvage_header(io.BytesIO(data)))
     except NotDicomError:
         status = Status.FAILED if file.must_be_image else Status.SKIPPED
         reason = "Not a DICOM, PNG, PGM, TIFF or JPEG file"

@@ -45,11 +45,11 @@ def run_in_workers(
 def _unfinished(file: Input, why: str) -> FileResult:
     """With its identity if that can be had, so that its study's reports still account for it."""
     from node.analyze.identity import identify
-    from node.dicom.header import read_header
+    from node.dicom.header import salvage_header
 
     try:
         with file.path.open("rb") as opened:
-            identity = identify(read_header(opened))
+            identity = identify(salvage_header(opened))
     except (OSError, NodeError):
         identity = None
     outcome = Outcome(status=Status.FAILED, reason=f"The analysis did not finish: {why}")

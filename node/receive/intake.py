@@ -11,7 +11,7 @@ from node.database.base import OUTAGES, Database, outage_cause
 from node.database.bell import Topic
 from node.database.tables import headers, images, jobs, pulls, studies
 from node.database.transaction import Transaction
-from node.dicom.header import read_header
+from node.dicom.header import salvage_header
 from node.errors import NodeError
 from node.receive.routing import Route, route
 from node.receive.spool import OutOfResourcesError, Spool
@@ -82,7 +82,7 @@ class Intake:
 def _read(spool: Spool, announced: Identity | None) -> tuple[Dataset, Identity]:
     with spool.path.open("rb") as file:
         try:
-            header = read_header(file)
+            header = salvage_header(file)
         except NodeError:
             if announced is None:
                 raise

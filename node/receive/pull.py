@@ -10,6 +10,7 @@ from sqlalchemy import delete, func, select
 
 from node.database.base import Database
 from node.database.tables import jobs, pulls, studies
+from node.dicom.encoding import dataset_of
 from node.errors import NodeError
 from node.network.association import PeerError, accepts, associate, status_code
 from node.records import Priority, Status
@@ -34,12 +35,15 @@ class Archive:
             actor,
         )
 
-    def find(self, accessions: list[str], days: list[date]) -> list[str]:
-        """Asks day by day, as archives cut long answers short. Checks each match, as some ignore a key."""
+    def find(self, accessions: list[str], days: list[date]) -> dict[str, str]:
+        """Gives each study's UID, and the accession number or day that it was found by.
+
+        Asks day by day, as archives cut long answers short. Checks each match, as some ignore a key.
+        """
         keys = [("AccessionNumber", number) for number in accessions] or [
             ("StudyDate", f"{d:%Y%m%d}") for d in days
         ]
-        found: dict[str, None] = {}
+        found: dict[str, str] = {}
         with associate(self._ae_title, self._peer, [FIND]) as association:
             self._require(association, FIND, "C-FIND")
             for keyword, value in keys:
@@ -50,8 +54,8 @@ class Archive:
                 setattr(query, keyword, value)
                 for match in _matches(association, query):
                     if str(match.get(keyword, "")).strip() == value and match.get("StudyInstanceUID"):
-                        found[str(match.StudyInstanceUID)] = None
-        return list(found)
+                        found[str(match.StudyInstanceUID)] = value
+        return found
 
     def is_known(self, study_uid: str) -> bool:
         """Whether the node has it from a modality or from a pull that finished."""
@@ -92,9 +96,7 @@ class Archive:
 
 
 def _study_query(**keys: str) -> Dataset:
-    query = Dataset()
-    query.update({"QueryRetrieveLevel": "STUDY", "StudyInstanceUID": "", **keys})
-    return query
+    return dataset_of({"QueryRetrieveLevel": "STUDY", "StudyInstanceUID": "", **keys})
 
 
 def _matches(association: Association, query: Dataset) -> Iterator[Dataset]:

@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 from pydicom import Dataset
 from pynetdicom import evt
 from pynetdicom.association import Association
 from pynetdicom.dimse_messages import C_STORE_RQ
+from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.dsutils import create_file_meta, encode_file_meta
 
 from node.receive.access import RefusalLog, senders_at
@@ -92,13 +94,14 @@ class Session:
         return spool
 
     def _on_store(self, event: evt.Event) -> Dataset:
-        request = event.request
+        request = cast(C_STORE, event.request)
         if not isinstance(request.DataSet, SpooledData):
             return _status(CANNOT_UNDERSTAND, "The request has no data")
         spool = request.DataSet.spool
         origin = Origin(sender=self._transfer.sender, address=self._address, via="C-STORE")
         announced = Identity(
-            sop_class_uid=request.AffectedSOPClassUID, sop_instance_uid=request.AffectedSOPInstanceUID
+            sop_class_uid=str(request.AffectedSOPClassUID),
+            sop_instance_uid=str(request.AffectedSOPInstanceUID),
         )
         timeout, self._association.network_timeout = self._association.network_timeout, None
         try:

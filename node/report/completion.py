@@ -12,7 +12,7 @@ from node.database.transaction import Transaction
 STANDARD_VIEWS = {(side, view) for side in "LR" for view in ("CC", "MLO")}
 
 _CONTENTS = (
-    select(images.c["side", "view", "is_standard_view", "is_current", "received_at"], jobs.c.status)
+    select(*images.c["side", "view", "is_standard_view", "is_current", "received_at"], jobs.c.status)
     .join_from(images, jobs)
     .where(images.c.study_id == bindparam("study_id"))
 )

@@ -69,7 +69,7 @@ def plan_reports(connection: Connection, settings: Settings, study_id: int) -> R
 def _mammograms(connection: Connection, study_id: int) -> list[Row[Any]]:
     """The copies that stand, and those in conflict, without which a report could read as all clear."""
     rows = connection.execute(
-        select(images.c["sop_instance_uid", "for_processing", "is_current"], headers.c.header, jobs)
+        select(*images.c["sop_instance_uid", "for_processing", "is_current"], headers.c.header, jobs)
         .add_columns(analyses.c["outcome", "pixel_sha256"])
         .join_from(images, jobs)
         .join(headers)

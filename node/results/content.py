@@ -88,6 +88,7 @@ def evidence(study_uid: bytes, references: Sequence[tuple[bytes | str, Attribute
     """Instances by series (PS3.3 C.17.2.1), from pairs of a series UID and a reference."""
     series: dict[bytes | str, list[Attributes]] = {}
     for series_uid, reference in references:
-        series.setdefault(series_uid, []).append(reference)
+        if reference not in series.setdefault(series_uid, []):  # a copy in conflict repeats a UID
+            series[series_uid].append(reference)
     listed = [{"SeriesInstanceUID": key, "ReferencedSOPSequence": each} for key, each in series.items()]
     return [{"StudyInstanceUID": study_uid, "ReferencedSeriesSequence": listed}]

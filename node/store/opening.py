@@ -1,5 +1,6 @@
 """Opens the store that the settings name, and makes sure that it belongs to the database."""
 
+from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -51,6 +52,20 @@ def paired_identity(connection: Connection) -> str | None:
     return connection.scalar(select(facts.c.value).where(facts.c.name == STORE_ID))
 
 
+def require_unused(store: Store) -> None:
+    """Asked before a database is created, as an empty one would have `jobs` say that nothing ever came."""
+    with suppress(OSError):  # `pair_store` says why
+        if store.identity():
+            raise _taken(store)
+
+
+def _taken(store: Store) -> WrongStoreError:
+    return WrongStoreError(
+        f"{store.locate('')} holds the images of another database. Set `database` as it was, "
+        "move its rows with `mammonode move-to-postgres`, or choose an empty `data_dir`"
+    )
+
+
 def pair_store(store: Store, database: Database) -> None:
     """Without this, a node with a private store would acknowledge images that no other node can read,
     and one with an empty database would take every stored file for a leftover."""
@@ -67,10 +82,7 @@ def pair_store(store: Store, database: Database) -> None:
                 "share one `store`; if the store has moved, point `store` or `data_dir` at it"
             )
         if found not in (None, identity):
-            raise WrongStoreError(
-                f"{store.locate('')} holds the images of another database. Set `database` as it was, "
-                "move its rows with `mammonode move-to-postgres`, or choose an empty `data_dir`"
-            )
+            raise _taken(store)
         prepare_store(store)
         if found is None:
             store.write(STORE_ID, identity.encode())

@@ -93,3 +93,12 @@ def test_models_that_change_under_a_running_node_stop_it_and_lose_no_job(queue):
         queue.step()
     queue.restart()
     assert queue.step() == ["running", "queued"]
+
+
+def test_a_cancelled_second_analysis_leaves_the_first_outcome(queue):
+    queue.workers.task.set_result(DONE)
+    queue.step()
+    for action in (Action.REANALYZE, Action.CANCEL):
+        act(queue.settings, queue.database, action, actor="test", study_id=1)
+    assert queue.step() == ["skipped", "running"]
+    assert queue.jobs[0]["reason"] == "done"

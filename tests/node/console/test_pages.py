@@ -80,6 +80,15 @@ def test_a_search_keeps_its_text_out_of_the_address_and_looks_are_audited(bare):
     assert '"studies":[2]' in log and "Family" not in log
 
 
+def test_a_mistyped_filter_is_refused_and_not_ignored(bare):
+    site, client = bare()
+    add_accounts(site.database)
+    auditor = sign_in(client(), "auditor")
+    assert auditor.get("/api/images?status=failed").status_code == 200
+    answer = auditor.get("/api/images?staus=failed")
+    assert answer.status_code == 400 and "staus" in answer.json()["detail"]
+
+
 def test_what_cannot_be_logged_is_not_shown(bare):
     site, client = bare()
     add_accounts(site.database)

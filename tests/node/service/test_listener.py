@@ -138,6 +138,18 @@ def test_only_the_owner_can_read_the_data(node):
     assert len(modes) > 8 and not any(modes.values())
 
 
+def test_check_names_a_port_that_another_program_holds(node, tmp_path):
+    assert node.cli("check").returncode == 0
+    check = Node(tmp_path, dicom={"port": node.port}).cli("check")
+    assert check.returncode == 1 and f"FAULT  dicom: cannot listen on 127.0.0.1:{node.port}" in check.stdout
+
+
+def test_a_node_that_has_lost_its_database_setting_makes_no_empty_one(node, tmp_path):
+    confused = Node(tmp_path, store=str(node.settings.data_dir))
+    assert "holds the images of another database" in confused.cli("serve").stderr
+    assert confused.cli("jobs").returncode == 2
+
+
 def test_a_second_node_on_the_same_folder_is_refused(node):
     second = node.cli("serve")
     assert second.returncode == 2 and "already running" in second.stderr

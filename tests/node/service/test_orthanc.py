@@ -196,7 +196,8 @@ def test_pull_fetches_by_accession_number_and_by_date_at_low_priority(linked):
     assert (first.returncode, "found: 1; fetched: 1" in first.stdout) == (0, True), first.stderr
     second = node.cli("pull", "--since", "2024-02-28", "--until", "2024-03-03")
     assert "found: 2; fetched: 1; failed: 0; already here: 1" in second.stdout
-    assert node.cli("pull", "--accession", "NONE").returncode == 1
+    third = node.cli("pull", "--accession", "NONE")
+    assert (third.returncode, "no study with the accession number NONE" in third.stderr) == (1, True)
     node.send(one_view())
     node.wait_until_idle()
     jobs = node.rows("SELECT priority, status FROM jobs ORDER BY image_id")

@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pynetdicom
 import pytest
 from pydicom.uid import ImplicitVRLittleEndian, generate_uid
 
@@ -140,6 +141,22 @@ def test_a_study_with_an_image_in_conflict_does_not_read_as_clear(site):
     shapes = shapes_in(measurements)
     assert shapes[clash.SOPInstanceUID].frame is not None and shapes[clash.SOPInstanceUID].breast is None
     assert len(pacs.results(None, earlier.StudyInstanceUID)) == 3
+
+
+def test_an_image_with_a_damaged_header_shows_as_failed_in_its_study(site, tmp_path, monkeypatch):
+    node, pacs = site
+    clean = one_view()
+    damaged = another_view(clean)
+    rows = b"\x28\x00\x02\x00US"
+    endless_sequence = b"\x21\x00\x01\x10SQ\0\0\xff\xff\xff\xff\xfe\xff\x00\xe0\xff\xff\xff\xff"
+    (tmp_path / "bad.dcm").write_bytes(to_bytes(damaged).replace(rows, endless_sequence + rows, 1))
+    monkeypatch.setattr(pynetdicom._config, "STORE_SEND_CHUNKED_DATASET", True)
+    with modality(node.port, [clean]) as association:
+        assert [association.send_c_store(each).Status for each in (clean, tmp_path / "bad.dcm")] == [0, 0]
+    node.wait_until_idle()
+    assert outcomes(node, damaged) == [("failed", "The DICOM header is damaged")]
+    (report,) = pacs.results("cad-sr", clean.StudyInstanceUID)
+    assert damaged.SOPInstanceUID in evidence(report) and "Failed Detections" in str(report)
 
 
 def test_an_image_without_a_study_uid_fails_and_invents_no_study(site):
