@@ -12,6 +12,7 @@ from pydicom.uid import ImplicitVRLittleEndian, generate_uid
 
 from node.actions import NothingToDoError, act
 from node.records import Action
+from tests.support.dicom_files import to_bytes
 from tests.support.needs import wait_for
 from tests.support.node import Node
 from tests.support.peers import Pacs, modality, send
