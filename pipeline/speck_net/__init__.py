@@ -14,7 +14,8 @@ from pipeline.speck_net.specks import FINE_BAND_PX, Specks, find_specks
 
 SPECK_NET, CLUSTER_NET = "speck-net", "speck-net-clusters"
 MODELS = ("anatomy", SPECK_NET, CLUSTER_NET)
-LONE_SCORE = 0.9  # a speck outside any cluster is listed only if it is this sure
+LONE_SCORE = 0.75  # a speck outside any cluster is listed only if it is this sure
+LEAST_SCORE = 0.01  # a cluster under this is noise, and its specks would only clutter the results
 MAX_UNMARKED = 10  # clusters listed beyond those that some operating point marks
 
 
@@ -24,7 +25,7 @@ def analyze(
     anatomy = find_anatomy(mammogram, models["anatomy"])
     field = make_field(mammogram, anatomy, FINE_BAND_PX)
     specks = find_specks(field, models[SPECK_NET])
-    lesions = find_lesions(field, specks, models[CLUSTER_NET])
+    lesions = [one for one in find_lesions(field, specks, models[CLUSTER_NET]) if one.score >= LEAST_SCORE]
     least = min(models[SPECK_NET].parameters.get("operating_points", {}).values(), default=0)
     lesions = lesions[: sum(lesion.score >= least for lesion in lesions) + MAX_UNMARKED]
     if show_stage:

@@ -13,6 +13,7 @@ from pipeline.speck_net.sites import REACH_PX, find_sites, site_neighbours, site
 from pipeline.speck_net.specks import Specks
 
 MEMBER_SCORE = 0.5
+FRINGE_SCORE, FRINGE_PX = 0.8, 3 / PITCH_MM
 LINK_PX = 10 / PITCH_MM
 JOIN_SCORE = 0.2  # a weaker site beside a lesion adds nothing to it
 SPRAWL_SCORE = 0.7  # only a site this sure may take a lesion past MAX_AREA_MM2
@@ -50,13 +51,34 @@ def join_sites(specks: Specks, sites: np.ndarray, scores: np.ndarray) -> list[Le
                 owner[site], lesions[rank] = rank, Lesion(score=float(scores[site]), rows=members[site])
         elif scores[site] >= JOIN_SCORE:
             rows = np.unique(np.concatenate([members[site], *(lesions[key].rows for key in beside)]))
-            if scores[site] >= SPRAWL_SCORE or hull_area(specks.points[rows] * PITCH_MM) <= MAX_AREA_MM2:
+            if scores[site] >= SPRAWL_SCORE or _area_mm2(specks, rows) <= MAX_AREA_MM2:
                 best = beside[0]
                 lesions[best] = Lesion(score=lesions[best].score, rows=rows)
                 owner[np.isin(owner, beside)] = owner[site] = best
                 for key in beside[1:]:
                     del lesions[key]
-    return list(lesions.values())
+    return _with_fringes(specks, list(lesions.values()))
+
+
+def _with_fringes(specks: Specks, lesions: list[Lesion]) -> list[Lesion]:
+    """A sure speck just beyond the reach of a lesion's sites joins the nearest lesion."""
+    if not lesions:
+        return []
+    held = np.concatenate([lesion.rows for lesion in lesions])
+    owners = np.repeat(np.arange(len(lesions)), [len(lesion.rows) for lesion in lesions])
+    free = np.setdiff1d(np.flatnonzero(specks.fine & (specks.score >= FRINGE_SCORE)), held)
+    nearest = KDTree(specks.points[held]).query(specks.points[free], distance_upper_bound=FRINGE_PX)[1]
+    new_owners = np.append(owners, -1)[nearest]
+    grown = []
+    for index, lesion in enumerate(lesions):
+        rows = np.union1d(lesion.rows, free[new_owners == index])
+        sprawls = _area_mm2(specks, lesion.rows) <= MAX_AREA_MM2 < _area_mm2(specks, rows)
+        grown.append(lesion if sprawls else Lesion(score=lesion.score, rows=rows))
+    return grown
+
+
+def _area_mm2(specks: Specks, rows: np.ndarray) -> float:
+    return hull_area(specks.points[rows] * PITCH_MM)
 
 
 def _members(specks: Specks, sites: np.ndarray) -> list[np.ndarray]:

@@ -28,8 +28,8 @@ from training.speck_net.fitting import Optimiser, convolution, in_bfloat16, mine
 from training.speck_net.planting import visibility
 from training.speck_net.scenes import Scene, Source, cut_grafts, make_scene
 
-SCENES = 1940
-STEPS = 1500
+SCENES = 2150
+STEPS = 1650
 BATCH = 64
 LESION_WEIGHT = 0.3  # lesions are far rarer in life than in the scenes
 
@@ -145,7 +145,7 @@ def _label(scene: Scene, specks: Specks, sites: np.ndarray) -> tuple[np.ndarray,
         counts = KDTree(points).query_ball_point(sites, REACH_PX, return_length=True)
         weights[(counts >= 2) & (labels == 0)] = 0
         if (hit := counts >= max(least, counts.max(initial=0) / 2)).any():
-            labels[hit], weights[hit] = 1, LESION_WEIGHT / seen**4 / np.sqrt(hit.sum())
+            labels[hit], weights[hit] = 1, LESION_WEIGHT / seen**6 / np.sqrt(hit.sum())
     return labels, weights
 
 
