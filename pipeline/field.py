@@ -18,6 +18,8 @@ BLOCK_PX = 8  # the noise, the level and the breast are known per block
 WIDE_PX = 32
 MARGIN_PX = 24
 BAND_SIGMAS_PX = (0.75, 3.0)
+TONE_STEPS = 16
+MAX_TONE_GAIN = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,9 +40,13 @@ class Field:
 
 
 def make_field(
-    mammogram: Mammogram, anatomy: Anatomy, sigmas_px: tuple[float, float] = BAND_SIGMAS_PX
+    mammogram: Mammogram,
+    anatomy: Anatomy,
+    sigmas_px: tuple[float, float] = BAND_SIGMAS_PX,
+    *,
+    even_tone: bool = False,
 ) -> Field:
-    """The band is the difference of two Gaussian blurs of these widths."""
+    """The band is the difference of two Gaussian blurs of these widths. See `_evened` for the tone."""
     grid = Grid.over(mammogram, PITCH_MM, anatomy.orientation)
     outline = grid.from_stored(anatomy.breast)
     # The cut follows whole blocks of the grid, so that a slightly different outline moves no sample.
@@ -49,9 +55,10 @@ def make_field(
     pixels = _resample(mammogram, grid, origin, size)
     pixels -= pixels.min()  # an offset costs float32 its precision
     breast = fill_outline((outline - origin + 0.5) / BLOCK_PX - 0.5, tuple(size[::-1] // BLOCK_PX))
+    if even_tone and breast.any():
+        pixels = _evened(pixels, _band(pixels, sigmas_px), breast)
     level = cv2.medianBlur(shrink(pixels, BLOCK_PX), 3)
-    band, background = (cv2.GaussianBlur(pixels, (2 * round(2.6 * s) + 1,) * 2, s) for s in sigmas_px)
-    band -= background
+    band = _band(pixels, sigmas_px)
     noise = _local_noise(band, breast, floor=1e-4 * float(level.max()) + 1e-20)
     band /= cv2.resize(noise, band.shape[::-1])
     return Field(grid=grid, origin=origin, pixels=pixels, band=band, noise=noise, level=level, breast=breast)
@@ -99,6 +106,29 @@ def _averaging_kernel(spacing_mm: float) -> np.ndarray:
     if variance_px < 0.5:  # a sampled Gaussian this narrow has the wrong variance
         return np.array([variance_px / 2, 1 - variance_px, variance_px / 2], np.float32)
     return cv2.getGaussianKernel(2 * round(2.5 * variance_px**0.5) + 1, variance_px**0.5, cv2.CV_32F)
+
+
+def _band(pixels: np.ndarray, sigmas_px: tuple[float, float]) -> np.ndarray:
+    band, background = (cv2.GaussianBlur(pixels, (2 * round(2.6 * s) + 1,) * 2, s) for s in sigmas_px)
+    band -= background
+    return band
+
+
+def _evened(pixels: np.ndarray, band: np.ndarray, breast: np.ndarray) -> np.ndarray:
+    """Under the tone curve that makes the noise the same at every brightness, whatever curve they came with.
+
+    A steep curve makes a bright strand far noisier than the fat beside it, too finely for the local noise
+    to follow, and its grain would pass for specks.
+    """
+    levels, noise = shrink(pixels, BLOCK_PX)[breast], shrink(np.abs(band), BLOCK_PX)[breast]
+    parts = np.array_split(np.argsort(levels), min(TONE_STEPS, len(levels)))
+    knots, noise = np.array([(np.median(levels[part]), np.median(noise[part])) for part in parts]).T
+    typical, top = np.median(noise), float(pixels.max())
+    if typical <= 1e-6 * top:
+        return pixels
+    slope = (typical / np.maximum(noise, typical / MAX_TONE_GAIN)).clip(1 / MAX_TONE_GAIN)
+    curve = np.cumsum(np.exp(np.interp(np.linspace(0, top, 2**16), knots, np.log(slope)))) * (top / 2**16)
+    return curve.astype(np.float32).take((pixels * ((2**16 - 1) / top)).astype(np.uint16))
 
 
 def _local_noise(band: np.ndarray, breast: np.ndarray, floor: float) -> np.ndarray:

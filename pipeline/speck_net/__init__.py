@@ -23,7 +23,7 @@ def analyze(
     mammogram: Mammogram, models: Mapping[str, Model], show_stage: ShowStage | None = None
 ) -> Findings:
     anatomy = find_anatomy(mammogram, models["anatomy"])
-    field = make_field(mammogram, anatomy, FINE_BAND_PX)
+    field = make_field(mammogram, anatomy, FINE_BAND_PX, even_tone=True)
     specks = find_specks(field, models[SPECK_NET])
     lesions = [one for one in find_lesions(field, specks, models[CLUSTER_NET]) if one.score >= LEAST_SCORE]
     least = min(models[SPECK_NET].parameters.get("operating_points", {}).values(), default=0)
