@@ -44,12 +44,13 @@ def _print_side_by_side(reports: list[Report]) -> None:
     for key in ("analyzed", *FIGURES):
         figures = [report.overall.figures[key] for report in reports]
         row(figures[0].title, *map(show, figures))
-    heading("Method", "Set", *(f"Clusters at {rate} false marks" for rate in PAPER_RATES))
+    heading("Method", "Set", "Image AUC", *(f"At {rate}" for rate in PAPER_RATES))
     for report in reports:
         for name, summary in report.sets.items():
             if summary.froc:
                 cases = [case for case in report.cases if case.image.set == name]
-                row(f"`{report.method.name}`", name, *(_found_at(cases, rate) for rate in PAPER_RATES))
+                found = (_found_at(cases, rate) for rate in PAPER_RATES)
+                row(f"`{report.method.name}`", name, f"{summary.figures['image_auc'].value:.3f}", *found)
 
 
 def _found_at(cases: list[Case], rate: float) -> str:
