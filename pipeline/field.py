@@ -110,8 +110,7 @@ def _averaging_kernel(spacing_mm: float) -> np.ndarray:
 
 def _band(pixels: np.ndarray, sigmas_px: tuple[float, float]) -> np.ndarray:
     band, background = (cv2.GaussianBlur(pixels, (2 * round(2.6 * s) + 1,) * 2, s) for s in sigmas_px)
-    band -= background
-    return band
+    return np.subtract(band, background, out=band)
 
 
 def _evened(pixels: np.ndarray, band: np.ndarray, breast: np.ndarray) -> np.ndarray:
