@@ -11,7 +11,6 @@ from functools import cache
 import cv2
 import numpy as np
 
-DIRECTIONS = 8
 _PERIOD = 4  # of the sub-bands' lattices, in a level's pixels
 _HALF_SAMPLE_TAPS = (0.6261, -0.1794, 0.0688)  # one side of the six-tap "pkva" interpolator
 

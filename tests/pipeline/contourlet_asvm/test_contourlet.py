@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.contourlet_asvm.contourlet import DIRECTIONS, decompose, reconstruct, sub_bands
+from pipeline.contourlet_asvm.contourlet import decompose, reconstruct, sub_bands
 
 MIDDLE_ANGLES = (13, 36, 54, 77, 103, 126, 144, 167)
 
@@ -29,7 +29,7 @@ def test_the_sub_bands_share_out_a_level_exactly():
     for band in sub_bands(level):
         band += 1
     assert (level == 1).all()
-    assert [band.size for band in sub_bands(level)] == [level.size // DIRECTIONS] * DIRECTIONS
+    assert [band.size for band in sub_bands(level)] == [level.size // 8] * 8
 
 
 def test_a_smooth_image_stays_in_the_low_pass():
