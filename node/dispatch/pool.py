@@ -12,6 +12,7 @@ from collections.abc import Callable
 from concurrent import futures
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
@@ -34,6 +35,21 @@ class _Process:
             return self._executor.submit(task)
         except RuntimeError:
             return None
+
+    def finishes(self, task: futures.Future[Any], seconds: float) -> bool:
+        """Time spent waiting for a busy processor does not count: that is no fault of the task."""
+        starved = self._seconds_starved()
+        while not futures.wait([task], seconds).done:
+            seconds, starved = (now := self._seconds_starved()) - starved, now
+            if seconds < 0.1:
+                return task.done()
+        return True
+
+    def _seconds_starved(self) -> float:
+        try:
+            return int(Path(f"/proc/{self._pid.result()}/schedstat").read_text().split()[1]) / 1e9
+        except (OSError, futures.BrokenExecutor):  # it is gone, or this is not Linux
+            return 0
 
     def kill(self) -> None:
         with suppress(RuntimeError, ProcessLookupError):
@@ -73,7 +89,7 @@ class LocalWorkers(Workers):
             running = self._processes[slot].start(task) or self._replace(slot).start(task)
             if running is None:
                 raise WorkersUnavailableError("a worker process died as it started")
-            if not futures.wait([running], self._deadline).done:
+            if not self._processes[slot].finishes(running, self._deadline):
                 self._replace(slot)
                 raise TaskCrashedError(f"it took over {self._deadline:g} s")
             if isinstance(running.exception(), futures.BrokenExecutor):

@@ -33,7 +33,7 @@ def settle(transaction: Transaction, settings: Settings, job: Row[Any], finished
     _end_job(transaction, job, outcome, analysis_id)
     if stands != job.is_current:
         transaction.update(images, job.image_id, is_current=stands)
-    for result in finished.results if outcome.findings else ():
+    for result in finished.results if outcome is finished.outcome else ():  # none of one that was overruled
         result_id = add_result(transaction, result, job.study_id, [analysis_id], image_id=job.image_id)
         if not job.for_processing:  # whose twin may yet arrive; the report step decides
             queue_deliveries(

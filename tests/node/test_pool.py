@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 
 import psutil
@@ -37,3 +39,21 @@ def test_a_stop_ends_the_processes_and_every_future():
         tasks = [workers.submit(time.sleep, 600) for _ in range(2)]
     assert [type(task.exception(0)) for task in tasks] == [WorkersUnavailableError] * 2
     assert not psutil.pid_exists(pid)
+
+
+def test_a_task_that_was_starved_of_the_processor_is_not_blamed():
+    if not hasattr(os, "sched_setaffinity"):
+        pytest.skip("only Linux tells how long a process has waited for a processor")
+    one_core = {min(os.sched_getaffinity(0))}
+    with LocalWorkers(1, 0.5) as workers:
+        workers.submit(os.sched_setaffinity, 0, one_core).result()
+        hog = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+        try:
+            os.sched_setaffinity(hog.pid, one_core)
+            burn = "import time\nend = time.process_time() + 0.15\nwhile time.process_time() < end: pass"
+            started = time.monotonic()
+            workers.submit(exec, burn, {}).result()
+        finally:
+            hog.kill()
+            hog.wait()
+    assert time.monotonic() - started > 0.5

@@ -89,7 +89,7 @@ def test_a_task_runs_on_the_worker_with_its_models_and_its_error_stays_out_of_th
     assert "Secret" not in site.worker.log + site.scheduler.log
 
 
-@pytest.mark.parametrize(("task", "cause"), [((os._exit, 7), "status 7"), ((time.sleep, 99), "over 3 s")])
+@pytest.mark.parametrize(("task", "cause"), [((os._exit, 7), "process died"), ((time.sleep, 99), "over 3 s")])
 def test_a_crash_or_a_hang_is_that_tasks_own(site, task, cause):
     guilty, neighbour = site.workers.submit(*task), site.workers.submit(abs, -1)
     with pytest.raises(TaskCrashedError, match=cause):
