@@ -42,20 +42,16 @@ class Bench:
             self._round_trip(port, results, 0)  # warms each up
 
     def receiving(self) -> None:
-        ours, theirs = [], []
+        idle, busy, theirs = [], [], []
         for turn in range(self.rounds):
-            backlog, study = self._study(turn + 1, "backlog"), self._study(turn)
-            theirs.append(storescu(self.storing.dicom_port, study))
-            storescu(self.node.port, backlog)  # keeps both workers busy from the first byte on
-            ours.append(storescu(self.node.port, study))
+            first, second = self._study(turn, "first"), self._study(turn + 1, "second")
+            theirs.append(storescu(self.storing.dicom_port, second))
+            idle.append(storescu(self.node.port, first))
+            busy.append(storescu(self.node.port, second))  # both workers are still at the first
             self.wait_at_pacs(2 * RESULTS_PER_STUDY)
-        ratio = f"{median(theirs) / median(ours):.2f} times as fast"
-        row(
-            "Receiving a study while analysis runs",
-            spread(ours, "s"),
-            f"Orthanc: {spread(theirs, 's')}",
-            ratio,
-        )
+        for what, ours in (("its analysis starting", idle), ("both workers busy throughout", busy)):
+            ratio = f"{median(theirs) / median(ours):.2f} times as fast"
+            row(f"Receiving a study, {what}", spread(ours, "s"), f"Orthanc: {spread(theirs, 's')}", ratio)
 
     def round_trip(self) -> None:
         ours, theirs = [], []

@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import sys
 
 import typer
 
@@ -22,6 +23,7 @@ def serve(config: Config = None) -> None:
         signal.signal(number, lambda *_: shutdown.requested.set())
     with run_node(settings, shutdown):
         gc.freeze()  # or each full collection would stall the receiver to scan the loaded libraries
+        sys.setswitchinterval(0.0005)  # by default another thread keeps the receiver waiting for 5 ms
         shutdown.requested.wait()
         log.info("Stopping; the work in hand is finished first")
     raise typer.Exit(1 if shutdown.failed else 0)

@@ -12,6 +12,7 @@ from node.errors import NodeError
 from node.store.base import Store, StoredFile, new_key
 
 HEAD_BYTES = 256 * 1024
+BUFFER_BYTES = 512 * 1024  # each system call means waiting for the interpreter again, so they are few
 _PIECE_BYTES = 1 << 20
 
 
@@ -44,7 +45,9 @@ class Spool:
         try:
             if not has_room(store.incoming):
                 raise OSError(0, "The disk is nearly full")
-            self._file = tempfile.NamedTemporaryFile(suffix=".part", dir=store.incoming, delete=False)  # noqa: SIM115
+            self._file = tempfile.NamedTemporaryFile(  # noqa: SIM115
+                buffering=BUFFER_BYTES, suffix=".part", dir=store.incoming, delete=False
+            )
         except OSError as error:
             self.refusal = OutOfResourcesError(error.strerror)
 

@@ -13,7 +13,7 @@ from pynetdicom.association import Association
 from pynetdicom.dimse_messages import C_STORE_RQ
 from pynetdicom.pdu_primitives import P_DATA
 
-from node.receive.spool import Spool
+from node.receive.spool import BUFFER_BYTES, Spool
 
 MAX_MESSAGE_BYTES = 4 << 20  # anything but an object's data; an association request is some 20 kB
 _P_DATA_TF, _IS_COMMAND, _IS_LAST = 0x04, 0b01, 0b10
@@ -32,15 +32,26 @@ class PduReader:
     def __init__(self, association: Association, start_object: Callable[[C_STORE_RQ], Spool]) -> None:
         self._dul, self._dimse, self._start_object = association.dul, association.dimse, start_object
         self._socket = association.dul.socket.socket  # type: ignore[union-attr]
-        self._buffer = memoryview(bytearray(256 * 1024))
+        self._buffer = memoryview(bytearray(BUFFER_BYTES))
+        self._unread = self._buffer[:0]
         self._message_bytes = 0
         vars(self._dul)["_read_pdu_data"] = self._read_pdus
 
     def _read_pdus(self) -> None:
-        """Stays with an object until it ends, as pynetdicom would sleep a millisecond after each PDU."""
-        self._read_pdu()
-        while self._spooled and self._dul.event_queue.empty() and self._dul.to_provider_queue.empty():
+        """Stays with an object until it ends, as pynetdicom would sleep a millisecond after each PDU.
+        Leaves nothing in the buffer, since pynetdicom calls again only when the socket has more."""
+        dul = self._dul
+        try:
             self._read_pdu()
+            while self._unread or (
+                self._spooled and dul.event_queue.empty() and dul.to_provider_queue.empty()
+            ):
+                self._read_pdu()
+        except OSError:
+            dul.event_queue.put(_CONNECTION_CLOSED)
+        except Exception:  # whatever the peer sent in place of DICOM ends this association alone
+            self._unread = self._buffer[:0]
+            dul.event_queue.put(_INVALID_PDU)
 
     @property
     def _spooled(self) -> SpooledData | None:
@@ -48,20 +59,15 @@ class PduReader:
         return data if isinstance(data, SpooledData) else None
 
     def _read_pdu(self) -> None:
-        try:
-            head = self._read(6)
-            kind, _, length = struct.unpack(">BBL", head)
-            if kind == _P_DATA_TF and self._dul.state_machine.current_state == _TRANSFERRING:
-                while length:
-                    length -= self._read_fragment(length)
-            else:
-                pdu, event = self._dul._decode_pdu(head + self._read(length))
-                self._dul._recv_pdu.put(pdu)
-                self._dul.event_queue.put(event)
-        except OSError:
-            self._dul.event_queue.put(_CONNECTION_CLOSED)
-        except Exception:  # whatever the peer sent in place of DICOM ends this association alone
-            self._dul.event_queue.put(_INVALID_PDU)
+        head = self._read(6)
+        kind, _, length = struct.unpack(">BBL", head)
+        if kind == _P_DATA_TF and self._dul.state_machine.current_state == _TRANSFERRING:
+            while length:
+                length -= self._read_fragment(length)
+        else:
+            pdu, event = self._dul._decode_pdu(head + self._read(length))
+            self._dul._recv_pdu.put(pdu)
+            self._dul.event_queue.put(event)
 
     def _read_fragment(self, left_in_pdu: int) -> int:
         length, context_id, flags = struct.unpack(">LBB", self._read(6))
@@ -70,7 +76,7 @@ class PduReader:
         if data := self._spooled:
             if flags & _IS_COMMAND:
                 raise ValueError("a command inside an object")
-            self._stream(length - 2, data.spool)
+            self._copy(length - 2, data.spool.write)
             if flags & _IS_LAST:
                 self._pass_on(context_id, bytes([flags]))
         else:
@@ -89,23 +95,20 @@ class PduReader:
         if self._dimse.message is None:
             self._message_bytes = 0
 
-    def _stream(self, count: int, spool: Spool) -> None:
-        while count:
-            received = self._receive_into(self._buffer[:count])
-            spool.write(self._buffer[:received])
-            count -= received
-
     def _read(self, count: int) -> bytearray:
         if count > MAX_MESSAGE_BYTES:
             raise ValueError("too long a message")
-        data = bytearray(count)
-        rest = memoryview(data)
-        while rest:
-            rest = rest[self._receive_into(rest) :]
+        data = bytearray()
+        self._copy(count, data.__iadd__)
         return data
 
-    def _receive_into(self, buffer: memoryview) -> int:
-        if not (received := self._socket.recv_into(buffer)):  # type: ignore[union-attr]
-            raise ConnectionResetError
-        self._dul._idle_timer.restart()  # a slow sender is not an idle one
-        return received
+    def _copy(self, count: int, write: Callable[[memoryview], object]) -> None:
+        while count:
+            if not self._unread:
+                self._unread = self._buffer[: self._socket.recv_into(self._buffer)]  # type: ignore[union-attr]
+                if not self._unread:
+                    raise ConnectionResetError
+                self._dul._idle_timer.restart()  # a slow sender is not an idle one
+            piece, self._unread = self._unread[:count], self._unread[count:]
+            write(piece)
+            count -= len(piece)
