@@ -1,6 +1,6 @@
 """Scores each site with the cluster net, and joins the sites of one lesion so that it gets one mark."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -17,6 +17,7 @@ FRINGE_SCORE, FRINGE_PX = 0.8, 3 / PITCH_MM
 LINK_PX = 10 / PITCH_MM
 JOIN_SCORE = 0.2  # a weaker site beside a lesion adds nothing to it
 SPRAWL_SCORE = 0.7  # only a site this sure may take a lesion past MAX_AREA_MM2
+RIVALRY = 2  # one sure, better lesion elsewhere divides a lesion's odds by 2**RIVALRY
 BATCH = 16
 
 
@@ -37,7 +38,18 @@ def find_lesions(field: Field, specks: Specks, net: Model) -> list[Lesion]:
         site_settings(field, specks, sites),
     )
     logits = [net.run(*(part[i : i + BATCH] for part in inputs))[0] for i in range(0, len(sites), BATCH)]
-    return join_sites(specks, sites, expit(np.concatenate(logits).astype(float)))
+    return discount_rivals(join_sites(specks, sites, expit(np.concatenate(logits).astype(float))))
+
+
+def discount_rivals(lesions: list[Lesion]) -> list[Lesion]:
+    """Lowers each score by the better ones before it: many like groups in one breast are a benign pattern.
+
+    The best lesion keeps its score, and the order stays.
+    """
+    scores = np.array([lesion.score for lesion in lesions])
+    divisors = (1 + np.cumsum(scores) - scores) ** RIVALRY
+    lowered = scores / (scores + (1 - scores) * divisors)
+    return [replace(lesion, score=score) for lesion, score in zip(lesions, lowered.tolist(), strict=True)]
 
 
 def join_sites(specks: Specks, sites: np.ndarray, scores: np.ndarray) -> list[Lesion]:

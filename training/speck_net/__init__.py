@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 from models.loader import Model
 from node.evaluate.labels import LabelledImage
@@ -12,7 +12,7 @@ from pipeline.scoring import MISSED, hit_score
 from pipeline.speck_net import CLUSTER_NET, SPECK_NET, analyze
 from training.calibration import operating_points, patient_folds
 from training.run import MissingLabelsError, TrainingRun
-from training.speck_net.clusters import export_average, harvest_sites, train_site_net
+from training.speck_net.clusters import export_average, harvest_sites, refine_site_net, train_site_net
 from training.speck_net.scenes import Source, load_source, rough_anatomy
 from training.speck_net.specks import train_speck_net
 
@@ -31,9 +31,12 @@ def train(images: Sequence[LabelledImage], run: TrainingRun) -> None:
 
     weights = run.stage("speck-weights", lambda: train_speck_net(_load(tissue, rough_anatomy, run), run))
     speck_net = Model(weights=weights, parameters={})
-    find = partial(find_anatomy, model=anatomy)
-    examples = run.stage("sites", lambda: harvest_sites(_load(usable, find, run), folds, speck_net, run))
+    sources = cache(lambda: _load(usable, partial(find_anatomy, model=anatomy), run))
+    examples = run.stage("sites", lambda: harvest_sites(sources(), folds, speck_net, run, subtle=False))
+    subtle = run.stage("subtle-sites", lambda: harvest_sites(sources(), folds, speck_net, run, subtle=True))
     nets = [train_site_net(examples, fold, run) for fold in range(FOLDS)]
+    examples += subtle
+    nets = [refine_site_net(net, examples, fold, run) for fold, net in enumerate(nets)]
 
     unseen = [Model(weights=export_average([net]), parameters={}) for net in nets]
     scores, hits = [], {}

@@ -1,6 +1,7 @@
 """Trains the net that judges each site: one for each fold of the patients, and their average is shipped."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,8 +30,11 @@ from training.speck_net.planting import visibility
 from training.speck_net.scenes import Scene, Source, cut_grafts, make_scene
 
 SCENES = 2150
+SUBTLE_SCENES = 450
 STEPS = 1650
+REFINING_STEPS = 540
 BATCH = 64
+SHARP = 0.9  # the visibility above which an image shows about all that there is
 LESION_WEIGHT = 0.3  # lesions are far rarer in life than in the scenes
 
 
@@ -40,6 +44,14 @@ class Examples:
     labels: np.ndarray
     weights: np.ndarray
     folds: np.ndarray
+
+    def __add__(self, other: "Examples") -> "Examples":
+        return Examples(
+            inputs=[np.concatenate(pair) for pair in zip(self.inputs, other.inputs, strict=True)],
+            labels=np.append(self.labels, other.labels),
+            weights=np.append(self.weights, other.weights),
+            folds=np.append(self.folds, other.folds),
+        )
 
 
 class SiteNet(nn.Module):
@@ -80,21 +92,24 @@ def export_average(nets: Sequence[SiteNet]) -> bytes:
 
 
 def harvest_sites(
-    sources: Sequence[Source], folds: Mapping[str, int], speck_net: Model, run: TrainingRun
+    sources: Sequence[Source], folds: Mapping[str, int], speck_net: Model, run: TrainingRun, *, subtle: bool
 ) -> Examples:
     """A real cluster is grafted only into patients of its own fold, so the net that leaves it out never sees it."""
     grafts = [(folds[s.label.patient], graft) for s in sources if s.clusters for graft in cut_grafts(s)]
+    name, count = ("subtle", SUBTLE_SCENES) if subtle else ("cluster", SCENES)
+    if subtle:  # a coarse image would not show them
+        tissue = [source for source in sources if not source.clusters]
+        sources = [source for source in tissue if visibility(source.spacing_mm) > SHARP] or tissue
     parts = []
-    for index in run.track(range(run.scaled(SCENES, len(sources))), "cluster scenes"):
-        rng, source = run.rng("cluster-scene", index), sources[index % len(sources)]
+    for index in run.track(range(run.scaled(count, len(sources))), f"{name} scenes"):
+        rng, source = run.rng(f"{name}-scene", index), sources[index % len(sources)]
         fold = folds[source.label.patient]
         own = [graft for home, graft in grafts if home == fold]
-        scene = make_scene(
-            source, rng, apart_mm=None if source.clusters else 28, lesion_share=0.35, grafts=own
-        )
+        apart_mm, share = None if source.clusters else 28, 0.9 if subtle else 0.35
+        scene = make_scene(source, rng, apart_mm=apart_mm, lesion_share=share, grafts=own, subtle=subtle)
         specks = find_specks(scene.field, speck_net)
         sites = find_sites(specks)
-        labels, weights = _label(scene, specks, sites)
+        labels, weights = _label(scene, specks, sites, subtle)
         if (kept := weights > 0).any():
             inputs = _inputs(scene, specks, sites[kept])
             parts.append((*inputs, labels[kept], weights[kept], np.full(kept.sum(), fold)))
@@ -106,7 +121,19 @@ def train_site_net(examples: Examples, left_out: int, run: TrainingRun) -> SiteN
     name = f"cluster-net-{left_out}"
     run.seed_torch(name)
     net = SiteNet()
-    optimiser = Optimiser(net, run.scaled(STEPS), peak_rate=3e-3, decay=0.1)
+    _fit(name, Optimiser(net, run.scaled(STEPS), peak_rate=3e-3, decay=0.1), examples, left_out, run)
+    return net
+
+
+def refine_site_net(net: SiteNet, examples: Examples, left_out: int, run: TrainingRun) -> SiteNet:
+    """A copy that has gone on learning, from examples that include the subtle lesions."""
+    optimiser = Optimiser(deepcopy(net), run.scaled(REFINING_STEPS), peak_rate=2e-3, decay=0.1)
+    _fit(f"refined-net-{left_out}", optimiser, examples, left_out, run)
+    return optimiser.net
+
+
+def _fit(name: str, optimiser: Optimiser, examples: Examples, left_out: int, run: TrainingRun) -> None:
+    net = optimiser.net
     labels = torch.from_numpy(examples.labels)[:, None].expand(-1, 2)
 
     def errors(rows: slice) -> Any:
@@ -119,7 +146,6 @@ def train_site_net(examples: Examples, left_out: int, run: TrainingRun) -> SiteN
         logits = in_bfloat16(net, ORIENTATIONS[rng.integers(len(ORIENTATIONS))].apply(pictures), *others)
         losses = functional.binary_cross_entropy_with_logits(logits, labels[rows], reduction="none")
         optimiser.step(shares @ losses.mean(1))
-    return net
 
 
 def _inputs(scene: Scene, specks: Specks, sites: np.ndarray) -> list[np.ndarray]:
@@ -130,7 +156,7 @@ def _inputs(scene: Scene, specks: Specks, sites: np.ndarray) -> list[np.ndarray]
     return [pictures, site_neighbours(specks, sites), site_settings(scene.field, native, sites)]
 
 
-def _label(scene: Scene, specks: Specks, sites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _label(scene: Scene, specks: Specks, sites: np.ndarray, subtle: bool) -> tuple[np.ndarray, np.ndarray]:
     """Whether each site is a lesion, and its weight: 0 where that is unclear."""
     labels = np.zeros(len(sites), np.float32)
     # Beside a labelled cluster there may be unlabelled ones.
@@ -138,14 +164,15 @@ def _label(scene: Scene, specks: Specks, sites: np.ndarray) -> tuple[np.ndarray,
     likely = specks.points[specks.fine & (specks.score > 0.3)]
     lesions = [_inside(likely, scene.field.from_stored(outline)) for outline in scene.real_clusters]
     lesions += [_matching(likely, scene.field.from_stored(places)) for places in scene.canvas.clusters]
-    # Where an image shows all that there is, three specks are no lesion yet; on coarse film they are its tip.
+    # A large lesion that shows under five specks is unclear in a sharp image; on coarse film they are its tip.
     seen = visibility(scene.canvas.resolution_mm)
-    least = 5 if seen > 0.9 else 3
+    least = 5 if seen > SHARP and not subtle else 3
+    weight = LESION_WEIGHT if subtle else LESION_WEIGHT / seen**6
     for points in lesions:
         counts = KDTree(points).query_ball_point(sites, REACH_PX, return_length=True)
         weights[(counts >= 2) & (labels == 0)] = 0
         if (hit := counts >= max(least, counts.max(initial=0) / 2)).any():
-            labels[hit], weights[hit] = 1, LESION_WEIGHT / seen**6 / np.sqrt(hit.sum())
+            labels[hit], weights[hit] = 1, weight / np.sqrt(hit.sum())
     return labels, weights
 
 

@@ -41,7 +41,7 @@ def plant(canvas: Canvas, site: Point, grafts: Sequence[Graft], lesion_share: fl
     sharp_enough = [graft for graft in grafts if graft.resolution_mm < 1.3 * canvas.resolution_mm]
     lesion, kind = rng.random() < lesion_share, rng.random()
     if lesion and kind < 0.25 and sharp_enough:
-        _plant_graft(canvas, site, noise, sharp_enough[rng.integers(len(sharp_enough))], rng)
+        plant_graft(canvas, site, noise, sharp_enough[rng.integers(len(sharp_enough))], rng)
     elif lesion:
         _plant_cluster(canvas, site, noise, rng)
     elif kind < 0.35:
@@ -96,7 +96,7 @@ def _plant_cluster(canvas: Canvas, site: Point, noise: float, rng: Generator) ->
     canvas.clusters.append(np.array([(speck.x, speck.y) for speck in specks]).reshape(-1, 2))
 
 
-def _plant_graft(canvas: Canvas, site: Point, noise: float, graft: Graft, rng: Generator) -> None:
+def plant_graft(canvas: Canvas, site: Point, noise: float, graft: Graft, rng: Generator) -> None:
     scale = PITCH_MM / canvas.spacing_mm * log_uniform(rng, 0.85, 1.25)
     reach, middle = round(len(graft.stamp) * scale * 0.71), len(graft.stamp) // 2
     affine = cv2.getRotationMatrix2D((middle, middle), rng.uniform(0, 360), scale)

@@ -16,6 +16,7 @@ from pipeline.speck_net.specks import FINE_BAND_PX
 from training.simulate.scanner import Scanner
 from training.simulate.specks import log_uniform, noise_near
 from training.speck_net.planting import Canvas, Graft, plant, strew
+from training.speck_net.subtle import plant_subtle
 
 GRAFT_PX = 161
 SKIN_MM = 4  # lesions grow in the gland; what gathers in the skin is benign
@@ -83,8 +84,9 @@ def make_scene(
     apart_mm: float | None,
     lesion_share: float,
     grafts: Sequence[Graft] = (),
+    subtle: bool = False,
 ) -> Scene:
-    """Plants something about every `apart_mm`, or nothing if that is None."""
+    """Plants something about every `apart_mm`, or nothing if that is None. `subtle` plants only small lesions."""
     # Misstating the pixel size gives breasts, vessels and grain of other sizes.
     source_mm = source.spacing_mm * (log_uniform(rng, 0.8, 1.2) if rng.random() < 0.5 else 1)
     scanner = Scanner.random(source_mm, rng)
@@ -98,10 +100,10 @@ def make_scene(
         resolution_mm=float(np.hypot(max(source_mm, scanner.spacing_mm), scanner.blur_mm)),
     )
     if apart_mm:
-        if rng.random() < 0.2:
+        if rng.random() < 0.2 and not subtle:
             strew(canvas, tuple((breast.min(axis=0) + breast.max(axis=0)) * (0.4, 0.5)), rng)
         for site in _sites(breast, apart_mm / scanner.spacing_mm, SKIN_MM / scanner.spacing_mm, rng):
-            plant(canvas, site, grafts, lesion_share, rng)
+            (plant_subtle if subtle else plant)(canvas, site, grafts, lesion_share, rng)
         if rng.random() < 0.4:  # many vendors' processing leaves a dark halo around whatever is bright
             scanner = replace(scanner, sharpening=rng.uniform(0, 0.8), sharpening_mm=0.4)
         tissue = tissue + scanner.sharpen(canvas.layer) / (1 + 0.7 * scanner.sharpening)

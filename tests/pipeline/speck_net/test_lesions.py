@@ -1,7 +1,10 @@
 import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pipeline.field import PITCH_MM
-from pipeline.speck_net.lesions import join_sites
+from pipeline.speck_net.lesions import Lesion, discount_rivals, join_sites
 from pipeline.speck_net.sites import find_sites
 from pipeline.speck_net.specks import Specks
 
@@ -47,3 +50,22 @@ def test_a_wide_field_of_sure_sites_is_one_lesion():
 def test_sure_specks_at_the_fringe_belong_to_the_lesion():
     (lesion,) = join_sites(clumps([(0, 0), (4, 0), (6.5, 0), (15, 0)]), np.zeros((1, 2)), np.array([0.9]))
     assert lesion.rows.tolist() == list(range(15))
+
+
+def discounted(scores):
+    return [
+        one.score for one in discount_rivals([Lesion(score=score, rows=np.arange(3)) for score in scores])
+    ]
+
+
+def test_a_sure_rival_quarters_the_odds_of_a_lesion():
+    assert discounted([1.0, 0.8]) == pytest.approx([1.0, 0.5])
+
+
+@given(st.lists(st.floats(0, 1), max_size=30))
+def test_rivals_spare_the_best_lesion_raise_none_and_keep_the_order(scores):
+    scores.sort(reverse=True)
+    lowered = discounted(scores)
+    assert lowered[:1] == pytest.approx(scores[:1])
+    assert (np.subtract(lowered, scores) < 1e-9).all()
+    assert (np.diff(lowered) < 1e-9).all()

@@ -68,6 +68,16 @@ def test_a_cluster_is_found_at_the_chest_wall_and_over_the_muscle(method, clear,
     assert (cv2.pointPolygonTest(np.float32(findings.pectoral), center, False) > 0) == (center[1] == 250)
 
 
+def test_five_specks_are_marked(method, clear):
+    (mark,) = method(with_bodies(clear, LAYOUT[:5] + GLAND)).marks
+    assert len(mark.calcifications) == 5
+
+
+def test_three_clusters_in_one_breast_are_all_marked(method, clear):
+    centers = np.array([(0, 0), (-350, 0), (0, 350)]) + GLAND
+    assert len(method(with_bodies(clear, (centers[:, None] + LAYOUT).reshape(-1, 2))).marks) == 3
+
+
 def test_fine_rods_are_marked_and_measured(method, clear):
     (mark,) = method(with_bodies(clear, 1.3 * LAYOUT + GLAND, 1.8, 0.3, angle_deg=30)).marks
     measured = np.median(
