@@ -41,11 +41,11 @@ def site_pictures(field: Field, specks: Specks, sites: np.ndarray) -> np.ndarray
     fine = specks[specks.fine]
     x, y = np.clip((fine.points + 0.5) // 2, 0, np.array(size) - 1).astype(int).T
     np.maximum.at(found, (y, x), fine.score**2)
-    detail, structure, found = (
-        cut_patches(layer, centers, CONTEXT_PX) for layer in (detail, structure, found)
-    )
     layers = [detail / (np.abs(detail) + 5), structure / (np.abs(structure) + 18), found]
-    return (127 * np.stack(layers, axis=1)).round().astype(np.int8)
+    # As bytes before they are cut: a crowded image has hundreds of sites.
+    return np.stack(
+        [cut_patches((127 * layer).round().astype(np.int8), centers, CONTEXT_PX) for layer in layers], axis=1
+    )
 
 
 def site_neighbours(specks: Specks, sites: np.ndarray) -> np.ndarray:
