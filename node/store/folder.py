@@ -34,7 +34,7 @@ class FolderStore(Store):
         sync(target.parent)
 
     def read_unchecked(self, key: str) -> bytes:
-        return (self.root / key).read_bytes()
+        return _read_once(self.root / key)
 
     def read(self, key: str, sha256: str) -> bytes:
         """One unreadable file in a store that works is no outage: waiting for it would hold up the rest."""
@@ -79,3 +79,12 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _read_once(path: Path) -> bytes:
+    """A stored file is seldom read twice, so its pages go back for the next image to use."""
+    with path.open("rb") as file:
+        data = file.read()
+        if hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return data
