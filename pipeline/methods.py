@@ -42,7 +42,9 @@ class Method:
 
 @cache
 def load_method(
-    name: MethodName, operating_point: OperatingPoint = DEFAULT_OPERATING_POINT, models_dir: Path | None = None
+    name: MethodName,
+    operating_point: OperatingPoint = DEFAULT_OPERATING_POINT,
+    models_dir: Path | None = None,
 ) -> Method:
     package = import_module(f"pipeline.{name.replace('-', '_')}")
     models = {model: load_model(model, models_dir) for model in package.MODELS}
