@@ -76,7 +76,7 @@ def results(_folder: Path, study: list[Dataset]) -> None:
         assert mammogram, outcome.reason
         reported = [ReportedImage(header=identify(view).header, outcome=outcome) for view in study]
         for kind in ResultKind:
-            write: partial[object] = partial(write_image_results, [kind], image, mammogram, outcome)
+            write: Callable[[], object] = partial(write_image_results, [kind], image, mammogram, outcome)
             if kind in STUDY_KINDS:
                 write = partial(write_report, kind, reported, None)
             cells[kind].append(f"{1000 * median(_cpu_seconds(write) for _ in range(3)):.0f} ms")

@@ -33,9 +33,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks print local values, which may name a patient
 )
 _COMMANDS: tuple[Callable[..., None], ...] = (
-    *(demo.demo, serve.serve, check.check, check.health, jobs.jobs, pull.pull, *operate.COMMANDS),
-    *(analyze.analyze, evaluate.evaluate, labels.labels),
-    *(care.backup, care.restore, care.move_to_postgres, cluster.scheduler, cluster.worker),
+    demo.demo,
+    serve.serve,
+    check.check,
+    check.health,
+    jobs.jobs,
+    pull.pull,
+    *operate.COMMANDS,
+    analyze.analyze,
+    evaluate.evaluate,
+    labels.labels,
+    care.backup,
+    care.restore,
+    care.move_to_postgres,
+    cluster.scheduler,
+    cluster.worker,
 )
 for command in _COMMANDS:
     app.command()(command)

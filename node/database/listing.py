@@ -23,7 +23,7 @@ def job_rows(
             *jobs.c["image_id", "status", "reason"], *images.c["sop_instance_uid", "study_id", "received_at"]
         )
         .add_columns(
-            images.c["sender", "side", "view"], studies.c["study_uid", "accession_number"], analyses.c.marks
+            *images.c["sender", "side", "view"], *studies.c["study_uid", "accession_number"], analyses.c.marks
         )
         .join_from(jobs, images)
         .join(studies)

@@ -70,7 +70,7 @@ def _mammograms(connection: Connection, study_id: int) -> list[Row[Any]]:
     """The copies that stand, and those in conflict, without which a report could read as all clear."""
     rows = connection.execute(
         select(*images.c["sop_instance_uid", "for_processing", "is_current"], headers.c.header, jobs)
-        .add_columns(analyses.c["outcome", "pixel_sha256"])
+        .add_columns(*analyses.c["outcome", "pixel_sha256"])
         .join_from(images, jobs)
         .join(headers)
         .join(analyses, analyses.c.id == jobs.c.analysis_id)
