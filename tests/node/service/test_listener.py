@@ -150,6 +150,15 @@ def test_a_node_that_has_lost_its_database_setting_makes_no_empty_one(node, tmp_
     assert confused.cli("jobs").returncode == 2
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("console", [True, False])
+def test_health_tells_a_running_node_from_a_stopped_one(tmp_path, console):
+    with Node(tmp_path, roles="receive", web={"enabled": console}) as node:
+        wait_for(lambda: node.cli("health").stdout == "ok\n")
+        assert node.stop() == 0
+        assert node.cli("health").returncode == 1
+
+
 def test_a_second_node_on_the_same_folder_is_refused(node):
     second = node.cli("serve")
     assert second.returncode == 2 and "already running" in second.stderr
