@@ -57,9 +57,14 @@ def inbreast_study(data, folder):
     return files
 
 
-def vertices(outline):
-    """A report may start an outline at another vertex, and closes it."""
-    return None if outline is None else {(round(float(x), 2), round(float(y), 2)) for x, y in outline}
+def is_same_outline(closed, given):
+    """A report may start at another vertex, and holds 32-bit numbers."""
+    if closed is None or given is None:
+        return closed is None and given is None
+    turns = (np.roll(closed[:-1], start, axis=0) for start in range(len(given)))
+    return len(closed) == len(given) + 1 and any(
+        np.allclose(turn, given, rtol=0, atol=0.01) for turn in turns
+    )
 
 
 def assert_shows(results, source, line):
@@ -69,10 +74,10 @@ def assert_shows(results, source, line):
     reports = [result for result in results if result.Modality == "SR"]
     assert len(reports) == 2
     for shapes in (shapes_in(report)[image] for report in reports):
-        assert vertices(shapes.breast) == vertices(line["breast"])
-        assert vertices(shapes.pectoral) == vertices(line["pectoral"])
+        assert is_same_outline(shapes.breast, line["breast"])
+        assert is_same_outline(shapes.pectoral, line["pectoral"])
         for (outline, specks), mark in zip(shapes.clusters, marks, strict=True):
-            assert vertices(outline) == vertices(mark["outline"])
+            assert is_same_outline(outline, mark["outline"])
             assert np.allclose(specks, [(each["x"], each["y"]) for each in mark["calcifications"]], atol=0.01)
     (seg,) = [
         each for each in results if each.Modality == "SEG" and image in str(each.ReferencedSeriesSequence[0])
