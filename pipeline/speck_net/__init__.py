@@ -7,10 +7,10 @@ import numpy as np
 from models.loader import Model
 from pipeline.anatomy import find_anatomy
 from pipeline.clustering import make_cluster
-from pipeline.field import Field, make_field
+from pipeline.field import Field
 from pipeline.records import Calcification, Findings, Mammogram, ShowStage
 from pipeline.speck_net.lesions import find_lesions
-from pipeline.speck_net.specks import FINE_BAND_PX, Specks, find_specks
+from pipeline.speck_net.specks import Specks, find_specks, speck_field
 
 SPECK_NET, CLUSTER_NET = "speck-net", "speck-net-clusters"
 MODELS = ("anatomy", SPECK_NET, CLUSTER_NET)
@@ -23,7 +23,7 @@ def analyze(
     mammogram: Mammogram, models: Mapping[str, Model], show_stage: ShowStage | None = None
 ) -> Findings:
     anatomy = find_anatomy(mammogram, models["anatomy"])
-    field = make_field(mammogram, anatomy, FINE_BAND_PX, even_tone=True)
+    field = speck_field(mammogram, anatomy)
     specks = find_specks(field, models[SPECK_NET])
     lesions = [one for one in find_lesions(field, specks, models[CLUSTER_NET]) if one.score >= LEAST_SCORE]
     least = min(models[SPECK_NET].parameters.get("operating_points", {}).values(), default=0)

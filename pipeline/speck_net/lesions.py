@@ -17,7 +17,6 @@ FRINGE_SCORE, FRINGE_PX = 0.8, 3 / PITCH_MM
 LINK_PX = 10 / PITCH_MM
 JOIN_SCORE = 0.2  # a weaker site beside a lesion adds nothing to it
 SPRAWL_SCORE = 0.7  # only a site this sure may take a lesion past MAX_AREA_MM2
-RIVALRY = 2  # one sure, better lesion elsewhere divides a lesion's odds by 2**RIVALRY
 BATCH = 16
 
 
@@ -47,7 +46,7 @@ def discount_rivals(lesions: list[Lesion]) -> list[Lesion]:
     The best lesion keeps its score, and the order stays.
     """
     scores = np.array([lesion.score for lesion in lesions])
-    divisors = (1 + np.cumsum(scores) - scores) ** RIVALRY
+    divisors = 1 + np.cumsum(scores) - scores
     lowered = scores / (scores + (1 - scores) * divisors)
     return [replace(lesion, score=score) for lesion, score in zip(lesions, lowered.tolist(), strict=True)]
 

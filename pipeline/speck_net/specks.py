@@ -9,14 +9,14 @@ from scipy.spatial import KDTree
 from scipy.special import expit
 
 from models.loader import Model
-from pipeline.field import BLOCK_PX, PITCH_MM, Field, cut_patches
-from pipeline.records import NotAnalyzableError
+from pipeline.anatomy import Anatomy
+from pipeline.field import BLOCK_PX, PITCH_MM, Field, cut_patches, make_field
+from pipeline.records import Mammogram, NotAnalyzableError
 from pipeline.size_rules import SizeLimits
 
 FINE_BAND_PX = (0.6, 1.6)  # narrow, because at wider scales the gland's texture drowns the finest specks
 MIN_CONTRAST = 3.1  # in units of the local noise
 MIN_SCORE = 0.1
-PATCH_PX = 33
 BATCH = 128  # small enough to stay in the processor's cache
 MAX_PEAKS = 200_000
 MAX_SPECKS = 20_000
@@ -43,10 +43,18 @@ class Specks:
         return SizeLimits.for_spacing(PITCH_MM).admit(self.width_mm / PITCH_MM, area_px)
 
 
+def speck_field(mammogram: Mammogram, anatomy: Anatomy) -> Field:
+    """Training must use this too: what evening does to the skin line would otherwise pass for specks."""
+    return make_field(mammogram, anatomy, FINE_BAND_PX, even_tone=True)
+
+
 def find_specks(field: Field, net: Model) -> Specks:
     peaks = find_peaks(field)
     _refuse_over(MAX_PEAKS, len(peaks), "bright points")
-    batches = [net.run(speck_patches(field, peaks[i : i + BATCH]))[0] for i in range(0, len(peaks), BATCH)]
+    side = net.session.get_inputs()[0].shape[-1]
+    batches = [
+        net.run(speck_patches(field, peaks[i : i + BATCH], side))[0] for i in range(0, len(peaks), BATCH)
+    ]
     logit, dx, dy, log_length, log_width, cos, sin = np.concatenate([np.empty((0, 7)), *batches]).T
     specks = Specks(
         points=peaks + np.column_stack([dx, dy]),
@@ -74,12 +82,14 @@ def find_peaks(field: Field) -> np.ndarray:
     return peaks[near_breast[y // BLOCK_PX, x // BLOCK_PX] & in_image]
 
 
-def speck_patches(field: Field, peaks: np.ndarray) -> np.ndarray:
-    """(n, 1, PATCH_PX, PATCH_PX): the rise over the tissue in noise units, squeezed into -1 to 1."""
+def speck_patches(field: Field, peaks: np.ndarray, side: int) -> np.ndarray:
+    """(n, 1, side, side): the rise over the tissue in noise units, squeezed into -1 to 1."""
     blocks = peaks[:, 1] // BLOCK_PX, peaks[:, 0] // BLOCK_PX
-    rise = cut_patches(field.pixels, peaks, PATCH_PX)
+    rise = cut_patches(field.pixels, peaks, side)
     rise -= field.level[blocks][:, None, None]
-    return (rise / (np.abs(rise) + 24 * field.noise[blocks][:, None, None]))[:, None]
+    divisor = np.abs(rise)
+    divisor += 24 * field.noise[blocks][:, None, None]
+    return np.divide(rise, divisor, out=rise)[:, None]
 
 
 def _one_per_body(specks: Specks) -> Specks:

@@ -12,14 +12,18 @@ from models.loader import Model
 from node.evaluate.labels import LabelledImage
 from pipeline.anatomy.inputs import OUTLINE_SHAPE, POSE_SHAPE
 from pipeline.anatomy.pose import find_pose
-from training.anatomy.fit import fit, guess_masks, outline_loss, pose_loss
+from training.anatomy.fit import Round, fit, guess_masks
 from training.anatomy.nets import Both, OutlineNet, PoseNet
+from training.anatomy.pose import train_pose
 from training.anatomy.views import View, view_of
 from training.run import CannotTrainError, MissingLabelsError, TrainingRun, export_onnx
 
-ENCODER, ENCODER_REVISION = "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"
-ROUNDS = ((1000, 2e-3), (3500, 2e-3))  # steps and learning rate; each later round also learns from guesses
-POSE_STEPS = 4000
+ENCODER, ENCODER_REVISION = "timm/convnext_atto.d2_in1k", "435c0a8d02d5b872e90c8cde36887465982cb399"
+ROUNDS = (
+    Round(steps=1500, guessed_share=0, plain_share=0.2),
+    Round(steps=4500, guessed_share=0.28, plain_share=0.2),
+    Round(steps=1500, guessed_share=0.1, plain_share=0.55),
+)
 LEAST_BREAST_LOGIT = -1.0  # to refuse a breast is worse than to search an empty image
 
 
@@ -36,27 +40,15 @@ def train_outline(labelled: list[View], run: TrainingRun) -> tuple[OutlineNet, l
     run.seed_torch("outline")
     net = OutlineNet().to(memory_format=torch.channels_last)
     weights = _pretrained_weights()
-    net.encoder.load_state_dict({key: weights[key] for key in net.encoder.state_dict()})
+    net.encoder.load_state_dict(
+        {key: weights[key].view_as(own) for key, own in net.encoder.state_dict().items()}
+    )
     views = labelled
-    for number, (steps, rate) in enumerate(ROUNDS, 1):
-        if number > 1:
+    for number, plan in enumerate(ROUNDS, 1):
+        if plan.guessed_share:
             views = run.stage(f"anatomy guesses {number}", partial(guess_masks, labelled, net, run))
-        fit(
-            f"anatomy outlines {number}",
-            net,
-            outline_loss(net, views),
-            run.scaled(steps, at_least=30),
-            rate,
-            run,
-        )
+        fit(f"anatomy outlines {number}", net, views, plan, run)
     return net, views
-
-
-def train_pose(views: list[View], run: TrainingRun) -> PoseNet:
-    run.seed_torch("pose")
-    net = PoseNet().to(memory_format=torch.channels_last)
-    fit("anatomy pose", net, partial(pose_loss, net, views), run.scaled(POSE_STEPS, at_least=100), 3e-3, run)
-    return net
 
 
 def export(pose: PoseNet, outline: OutlineNet, views: list[View], run: TrainingRun) -> None:

@@ -72,6 +72,12 @@ def obscure_muscle(rng: Rng, picture: np.ndarray, masks: np.ndarray) -> None:
         picture += rng.uniform(0.4, 1.2) * np.roll(texture[::-1], -rng.integers(40), axis=1) * breast
 
 
+def add_wall_glow(rng: Rng, picture: np.ndarray, breast: np.ndarray) -> None:
+    """The bright band that a film often has all along the chest wall. It is no muscle."""
+    across = np.arange(picture.shape[1], dtype=np.float32) / (rng.uniform(0.02, 0.12) * picture.shape[1])
+    picture += rng.uniform(0.05, 0.35) * np.exp(-(across**2)) * breast * (1 - picture)
+
+
 def add_abdomen(rng: Rng, picture: np.ndarray, breast: np.ndarray) -> None:
     """The strip of belly that shows at the chest wall below the breast."""
     rows, columns = picture.shape

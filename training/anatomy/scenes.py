@@ -22,7 +22,7 @@ class Framing(Enum):
 def scene(rng: Rng, view: View, shape: tuple[int, int], framing: Framing) -> tuple[np.ndarray, np.ndarray]:
     """A picture from 0 to 1, and (rows, columns, 2) masks of breast and muscle that are 0 if not known."""
     loose = framing is Framing.WHOLE
-    picture, masks = _reshaped(rng, view, shape, framing)
+    picture, masks = reshaped(rng, view, shape, framing)
     if view.breast is not None:
         if view.muscle is not None:
             artefacts.obscure_muscle(rng, picture, masks)
@@ -38,9 +38,7 @@ def scene(rng: Rng, view: View, shape: tuple[int, int], framing: Framing) -> tup
     return picture, masks
 
 
-def _reshaped(
-    rng: Rng, view: View, shape: tuple[int, int], framing: Framing
-) -> tuple[np.ndarray, np.ndarray]:
+def reshaped(rng: Rng, view: View, shape: tuple[int, int], framing: Framing) -> tuple[np.ndarray, np.ndarray]:
     left, top, right, bottom = _window(rng, view, framing)
     v, u = (np.mgrid[: shape[0], : shape[1]].astype(np.float32) + 0.5) / np.array(shape, np.float32)[
         :, None, None
@@ -108,6 +106,8 @@ def _other_machine(rng: Rng, picture: np.ndarray, breast: np.ndarray) -> np.ndar
         picture = (floor + (1 - floor) * (detail + skin).clip(0, 1)) * breast
     if rng.random() < 0.15:
         artefacts.add_body(rng, picture, (depth * 20).clip(0, 1))
+    if rng.random() < 0.15:
+        artefacts.add_wall_glow(rng, picture, breast)
     if rng.random() < 0.15:
         artefacts.add_abdomen(rng, picture, breast)
     if rng.random() < 0.4:

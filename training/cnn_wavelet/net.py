@@ -8,6 +8,7 @@ from torch import nn
 
 from pipeline.cnn_wavelet.tiles import TILE_PX
 from training.cnn_wavelet.tiles import TileSet
+from training.precision import half_precision
 from training.run import TrainingRun, export_onnx
 
 FILTERS = (8, 16, 32, 64, 128, 256, 512)
@@ -39,7 +40,7 @@ def fit_net(tiles: TileSet, run: TrainingRun) -> bytes:
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for _, rng in run.steps("tile net", steps, net, optimiser, schedule, tiles):
         rows, pixels, targets = tiles.draw(BATCH, rng)
-        with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
+        with half_precision():
             logits = net(torch.from_numpy(pixels).contiguous(memory_format=torch.channels_last)).float()
         optimiser.zero_grad()
         nn.functional.cross_entropy(logits, torch.from_numpy(np.c_[1 - targets, targets])).backward()

@@ -13,7 +13,7 @@ Lookalike = Callable[[float, np.random.Generator], np.ndarray]
 def artery(spacing_mm: float, rng: np.random.Generator) -> np.ndarray:
     """A winding tube whose wall is calcified in patches: two broken rails, with grains between them."""
     radius_mm, wall_mm = log_uniform(rng, 0.3, 1.2), rng.uniform(0.04, 0.15)
-    away_mm = _distance_to(_winding_path(rng, rng.uniform(25, 50), log_uniform(rng, 0.04, 0.3)), spacing_mm)
+    away_mm = _distance_to(winding_path(rng, rng.uniform(25, 50), log_uniform(rng, 0.04, 0.3)), spacing_mm)
     lumen = np.sqrt(np.maximum(radius_mm**2 - away_mm**2, 0))
     wall = np.sqrt(np.maximum((radius_mm + wall_mm) ** 2 - away_mm**2, 0)) - lumen
     patches = _texture(away_mm.shape, rng.uniform(2, 8) / spacing_mm, rng)
@@ -50,7 +50,7 @@ def dust(spacing_mm: float, rng: np.random.Generator) -> np.ndarray:
 
 def scratch(spacing_mm: float, rng: np.random.Generator) -> np.ndarray:
     """A hair, a scratch or a detector's faulty line: thin, long and of uneven brightness."""
-    path = _winding_path(rng, log_uniform(rng, 4, 35), bend=rng.choice([0, 0.05, 0.5]))
+    path = winding_path(rng, log_uniform(rng, 4, 35), bend=rng.choice([0, 0.05, 0.5]))
     away_mm = _distance_to(path, spacing_mm)
     uneven = np.maximum(1 + rng.uniform(0, 0.6) * _texture(away_mm.shape, 0.6 / spacing_mm, rng), 0)
     return log_uniform(rng, 6, 40) * uneven * np.exp(-((away_mm / rng.uniform(0.05, 0.15)) ** 2))
@@ -58,7 +58,7 @@ def scratch(spacing_mm: float, rng: np.random.Generator) -> np.ndarray:
 
 def fold(spacing_mm: float, rng: np.random.Generator) -> np.ndarray:
     """A skin fold: a bright band with a line of trapped air along it."""
-    path = _winding_path(rng, rng.uniform(20, 40), bend=0.04)
+    path = winding_path(rng, rng.uniform(20, 40), bend=0.04)
     away_mm, width_mm = _distance_to(path, spacing_mm), log_uniform(rng, 0.15, 0.8)
     ridge = np.exp(-((away_mm / width_mm) ** 2))
     air = np.roll(ridge, round(1.5 * width_mm / spacing_mm), axis=int(np.ptp(path, axis=0).argmax()))
@@ -67,7 +67,7 @@ def fold(spacing_mm: float, rng: np.random.Generator) -> np.ndarray:
 
 def metal(spacing_mm: float, rng: np.random.Generator) -> np.ndarray:
     """A clip, a coil or a wire marker."""
-    away_mm = _distance_to(_winding_path(rng, log_uniform(rng, 3, 14), bend=rng.choice([0, 2.5])), spacing_mm)
+    away_mm = _distance_to(winding_path(rng, log_uniform(rng, 3, 14), bend=rng.choice([0, 2.5])), spacing_mm)
     solid = np.clip((rng.uniform(0.15, 0.6) - away_mm) / spacing_mm + 0.5, 0, 1)
     return _soften(log_uniform(rng, 40, 120) * solid, spacing_mm, rng)
 
@@ -84,7 +84,7 @@ def lettering(spacing_mm: float, rng: np.random.Generator) -> np.ndarray:
 LOOKALIKES: tuple[Lookalike, ...] = (artery, coarse_body, dust, scratch, fold, metal, lettering)
 
 
-def _winding_path(rng: np.random.Generator, length_mm: float, bend: float) -> np.ndarray:
+def winding_path(rng: np.random.Generator, length_mm: float, bend: float) -> np.ndarray:
     """Points in mm, a quarter of a millimetre apart. `bend` is the typical curvature, per mm."""
     count = round(4 * length_mm)
     knots = rng.normal(0, bend, count // 12 + 2)

@@ -55,6 +55,11 @@ class Scanner:
             scanned = cv2.pow(np.maximum(scanned, 0) / float(scanned.max()) + 0.05, self.gamma)
         return scanned
 
+    def unsharpness_mm(self, source_mm: float) -> float:
+        """The blur that the source's own specks gain in the scan. Fresh grain stands for a sharper machine."""
+        enlarging_mm = 0.3 * max(source_mm**2 - self.spacing_mm**2, 0) ** 0.5
+        return float(np.hypot(self.blur_mm, enlarging_mm)) * max(1 - self.grain, 0)
+
     def sharpen(self, pixels: np.ndarray) -> np.ndarray:
         if not self.sharpening:
             return pixels

@@ -52,7 +52,7 @@ def render_body(
 def random_speck(
     center: Point, typical_mm: float, rod_share: float, rng: np.random.Generator, rod_mm: float = 1.8
 ) -> Calcification:
-    width_mm = float(np.clip(typical_mm * rng.lognormal(0, 0.3), 0.1, 0.8))
+    width_mm = min(max(typical_mm * rng.lognormal(0, 0.3), 0.1), 0.8)
     length_mm = width_mm * rng.uniform(1, 1.7)
     if rng.random() < rod_share:
         width_mm, length_mm = min(width_mm, 0.35), rng.uniform(0.6, rod_mm)
@@ -96,15 +96,16 @@ def add_cluster(
     variety: float = 0.25,
     rod_shares: tuple[float, ...] = (0.0, 0.1, 0.4),
     rod_mm: float = 1.8,
+    unsharpness_mm: float = 0.0,
 ) -> list[Calcification]:
     """Adds a cluster and returns those of its specks that are in the image.
 
     `peak` is a typical speck's height, by default 7 to 22 times the noise there, and `variety` the
     deviation of its logarithm. `spread` scales the distances between specks. The share of rods is
-    one of `rod_shares`, and none is longer than `rod_mm`.
+    one of `rod_shares`, and none is longer than `rod_mm`. `unsharpness_mm` adds to the detector's blur.
     """
     peak = peak or noise_near(pixels, spacing_mm, center) * log_uniform(rng, 7, 22)
-    typical_mm, blur_mm = log_uniform(rng, 0.18, 0.45), rng.uniform(0.04, 0.1)
+    typical_mm, blur_mm = log_uniform(rng, 0.18, 0.45), np.hypot(rng.uniform(0.04, 0.1), unsharpness_mm)
     rod_share = rng.choice(rod_shares)
     offsets_mm = spread * cluster_layout(rng, count or round(log_uniform(rng, 5, 30)))
     specks = []

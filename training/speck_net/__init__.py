@@ -1,19 +1,19 @@
-"""Trains both nets of speck-net and sets its operating points. docs/speck-net.md tells how."""
+"""Trains the nets of speck-net and sets its operating points. docs/speck-net.md tells how."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 
 from models.loader import Model
 from node.evaluate.labels import LabelledImage
-from pipeline.anatomy import Anatomy, find_anatomy
-from pipeline.records import Mammogram, NotAnalyzableError
+from pipeline.records import NotAnalyzableError
 from pipeline.scoring import MISSED, hit_score
 from pipeline.speck_net import CLUSTER_NET, SPECK_NET, analyze
 from training.calibration import operating_points, patient_folds
-from training.run import MissingLabelsError, TrainingRun
-from training.speck_net.clusters import export_average, harvest_sites, refine_site_net, train_site_net
-from training.speck_net.scenes import Source, load_source, rough_anatomy
+from training.run import CannotTrainError, MissingLabelsError, TrainingRun
+from training.speck_net.clusters import export_site_nets, train_site_net
+from training.speck_net.scenes import load_source
+from training.speck_net.sites import Sites, harvest_sites
 from training.speck_net.specks import train_speck_net
 
 FOLDS = 4
@@ -29,35 +29,36 @@ def train(images: Sequence[LabelledImage], run: TrainingRun) -> None:
     folds = patient_folds(usable, FOLDS, run.rng("folds"))
     anatomy = run.model("anatomy")
 
-    weights = run.stage("speck-weights", lambda: train_speck_net(_load(tissue, rough_anatomy, run), run))
+    sources = cache(lambda: [load_source(image, anatomy) for image in run.track(usable, "reading")])
+    weights = run.stage("speck-weights", lambda: train_speck_net(sources()[: len(tissue)], run))
     speck_net = Model(weights=weights, parameters={})
-    sources = cache(lambda: _load(usable, partial(find_anatomy, model=anatomy), run))
-    examples = run.stage("sites", lambda: harvest_sites(sources(), folds, speck_net, run, subtle=False))
-    subtle = run.stage("subtle-sites", lambda: harvest_sites(sources(), folds, speck_net, run, subtle=True))
-    nets = [train_site_net(examples, fold, run) for fold in range(FOLDS)]
-    examples += subtle
-    nets = [refine_site_net(net, examples, fold, run) for fold, net in enumerate(nets)]
 
-    unseen = [Model(weights=export_average([net]), parameters={}) for net in nets]
+    def harvest(fold: int) -> list[Sites]:
+        own = [source for source in sources() if folds[source.label.patient] == fold]
+        return harvest_sites(own, speck_net, run, f"cluster scenes {fold + 1}")
+
+    sites = [run.stage(f"sites-{fold}", partial(harvest, fold)) for fold in range(FOLDS)]
+    nets = []
+    for fold in range(FOLDS):
+        others = [part for home in range(FOLDS) if home != fold for part in sites[home]]
+        if not others:
+            raise CannotTrainError("found no specks that gather; add images, or raise --effort")
+        nets.append(train_site_net(Sites.joined(others), run, f"cluster-net-{fold}"))
+
+    unseen = [Model(weights=export_site_nets([net]), parameters={}) for net in nets]
     scores, hits = [], {}
     for image in run.track(usable, "cross-validation"):
         models = {"anatomy": anatomy, SPECK_NET: speck_net, CLUSTER_NET: unseen[folds[image.patient]]}
         found, hits[image.file] = _score(image, models)
         scores.append(found)
     points = {name: max(value, LEAST_THRESHOLD) for name, value in operating_points(usable, scores).items()}
-    run.save(CLUSTER_NET, export_average(nets), {})
+    run.save(CLUSTER_NET, export_site_nets(nets), {})
     run.save(SPECK_NET, weights, {"operating_points": points})
     report = [
         {"file": i.file, "clusters": found, "hits": hits[i.file]}
         for i, found in zip(usable, scores, strict=True)
     ]
     (run.output / "speck-net-unseen.jsonl").write_text("".join(json.dumps(row) + "\n" for row in report))
-
-
-def _load(
-    images: Sequence[LabelledImage], find: Callable[[Mammogram], Anatomy], run: TrainingRun
-) -> list[Source]:
-    return [load_source(image, find) for image in run.track(images, "reading")]
 
 
 def _score(image: LabelledImage, models: dict[str, Model]) -> tuple[list[float], list[float]]:

@@ -1,57 +1,47 @@
 """Trains the net that judges each site: one for each fold of the patients, and their average is shipped."""
 
-from collections.abc import Mapping, Sequence
-from copy import deepcopy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
-from scipy.spatial import KDTree
 from torch import nn
-from torch.nn import functional
 
-from models.loader import Model
 from pipeline.grid import ORIENTATIONS
-from pipeline.speck_net.sites import (
-    CONTEXT_PX,
-    NEIGHBOURS,
-    REACH_PX,
-    find_sites,
-    site_neighbours,
-    site_pictures,
-    site_settings,
-)
-from pipeline.speck_net.specks import Specks, find_specks
+from pipeline.speck_net.sites import CONTEXT_PX, NEIGHBOURS
+from training.optimiser import Optimiser
 from training.run import TrainingRun, export_onnx
-from training.speck_net.fitting import Optimiser, convolution, in_bfloat16, mined_batches
-from training.speck_net.planting import visibility
-from training.speck_net.scenes import Scene, Source, cut_grafts, make_scene
+from training.speck_net.fitting import (
+    convolution,
+    doubting_entropy,
+    doubting_error,
+    forward,
+    mined_batches,
+)
+from training.speck_net.sites import Kind, Sites
 
-SCENES = 2150
-SUBTLE_SCENES = 450
-STEPS = 1650
-REFINING_STEPS = 540
+ROUNDS = 4
+STEPS = 4400
 BATCH = 64
-SHARP = 0.9  # the visibility above which an image shows about all that there is
-LESION_WEIGHT = 0.3  # lesions are far rarer in life than in the scenes
+DOUBT = 0.01
+# All that is planted is far rarer in life than in the scenes.
+WEIGHTS = {Kind.TISSUE: 1.0, Kind.LOOKALIKE: 0.5, Kind.LESION: 0.07, Kind.SUBTLE_LESION: 0.2}
+GLAND_BLOCKS = 10  # nearer than this to the skin, in blocks of about a millimetre, lesions grow rare
+SATELLITES = 0.3  # a breast with a real lesion tends to be more strewn than the one that it is planted in
+COUNT_SHARE = 0.3
+UNSHARP_BONUS = 2.5
+SHARP, UNSHARP = (
+    -0.35,
+    -0.7,
+)  # in `site_settings`: digital images lie above the first, 0.2 mm film at the second
 
 
 @dataclass(frozen=True, kw_only=True)
-class Examples:
-    inputs: list[np.ndarray]  # pictures, neighbours and settings
-    labels: np.ndarray
+class _Examples:
+    inputs: list[np.ndarray]
+    labels: Any
     weights: np.ndarray
-    folds: np.ndarray
-
-    def __add__(self, other: "Examples") -> "Examples":
-        return Examples(
-            inputs=[np.concatenate(pair) for pair in zip(self.inputs, other.inputs, strict=True)],
-            labels=np.append(self.labels, other.labels),
-            weights=np.append(self.weights, other.weights),
-            folds=np.append(self.folds, other.folds),
-        )
 
 
 class SiteNet(nn.Module):
@@ -73,115 +63,60 @@ class SiteNet(nn.Module):
         return torch.cat([self.verdict(torch.cat([seen, known], 1)), self.blind_verdict(known)], 1)
 
 
-class _Average(nn.Module):
+class _Shipped(nn.Module):
+    """The nets' mean verdict, steadied by a plain count of the specks.
+
+    A net may distrust a real lesion that is unlike every simulated one; the count never does.
+    """
+
     def __init__(self, nets: Sequence[SiteNet]) -> None:
         super().__init__()
         self.nets = nn.ModuleList(nets)
 
     def forward(self, pictures: Any, neighbours: Any, settings: Any) -> Any:
-        return torch.stack([net(pictures, neighbours, settings) for net in self.nets]).mean((0, 2))
+        learned = torch.stack([net(pictures, neighbours, settings) for net in self.nets]).mean((0, 2))
+        score, coarse, away = neighbours[:, :, 1], neighbours[:, :, 6], neighbours[:, :, 8]
+        count = (score**2 * (1 - coarse) * torch.exp(-((away / 1.8) ** 4))).sum(1)
+        counted = 5 * (count + 1e-3).log() - 7  # even odds at four sure specks
+        # An unsharp image shows only the brightest specks of a lesion, so fewer count for more.
+        unsharp = ((SHARP - settings[:, 0]) / (SHARP - UNSHARP)).clamp(0, 1)
+        return (1 - COUNT_SHARE) * learned + COUNT_SHARE * counted + UNSHARP_BONUS * unsharp
 
 
-def export_average(nets: Sequence[SiteNet]) -> bytes:
+def export_site_nets(nets: Sequence[SiteNet]) -> bytes:
     inputs = {
         "pictures": torch.zeros(2, 3, CONTEXT_PX, CONTEXT_PX, dtype=torch.int8),
         "neighbours": torch.zeros(2, NEIGHBOURS, 9),
         "settings": torch.zeros(2, 5),
     }
-    return export_onnx(_Average(nets), inputs, free_axes=(0,))
+    return export_onnx(_Shipped(nets), inputs, free_axes=(0,))
 
 
-def harvest_sites(
-    sources: Sequence[Source], folds: Mapping[str, int], speck_net: Model, run: TrainingRun, *, subtle: bool
-) -> Examples:
-    """A real cluster is grafted only into patients of its own fold, so the net that leaves it out never sees it."""
-    grafts = [(folds[s.label.patient], graft) for s in sources if s.clusters for graft in cut_grafts(s)]
-    name, count = ("subtle", SUBTLE_SCENES) if subtle else ("cluster", SCENES)
-    if subtle:  # a coarse image would not show them
-        tissue = [source for source in sources if not source.clusters]
-        sources = [source for source in tissue if visibility(source.spacing_mm) > SHARP] or tissue
-    parts = []
-    for index in run.track(range(run.scaled(count, len(sources))), f"{name} scenes"):
-        rng, source = run.rng(f"{name}-scene", index), sources[index % len(sources)]
-        fold = folds[source.label.patient]
-        own = [graft for home, graft in grafts if home == fold]
-        apart_mm, share = None if source.clusters else 28, 0.9 if subtle else 0.35
-        scene = make_scene(source, rng, apart_mm=apart_mm, lesion_share=share, grafts=own, subtle=subtle)
-        specks = find_specks(scene.field, speck_net)
-        sites = find_sites(specks)
-        labels, weights = _label(scene, specks, sites, subtle)
-        if (kept := weights > 0).any():
-            inputs = _inputs(scene, specks, sites[kept])
-            parts.append((*inputs, labels[kept], weights[kept], np.full(kept.sum(), fold)))
-    *inputs, labels, weights, homes = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return Examples(inputs=inputs, labels=labels, weights=weights, folds=homes)
-
-
-def train_site_net(examples: Examples, left_out: int, run: TrainingRun) -> SiteNet:
-    name = f"cluster-net-{left_out}"
+def train_site_net(sites: Sites, run: TrainingRun, name: str) -> SiteNet:
     run.seed_torch(name)
     net = SiteNet()
-    _fit(name, Optimiser(net, run.scaled(STEPS), peak_rate=3e-3, decay=0.1), examples, left_out, run)
+    optimiser = Optimiser(net, run.scaled(STEPS, at_least=10 * ROUNDS), peak_rate=3e-3, decay=0.1)
+    examples = _examples(sites, run.rng(name))
+
+    def errors(examples: _Examples, rows: slice) -> Any:
+        logits = forward(net, *(part[rows] for part in examples.inputs))
+        return doubting_error(logits, examples.labels[rows], DOUBT).mean(1)
+
+    batches = mined_batches(name, optimiser, lambda _: examples, errors, run, rounds=ROUNDS, batch=BATCH)
+    for _, rows, shares, rng in batches:
+        pictures, *others = (part[rows] for part in examples.inputs)
+        logits = forward(net, ORIENTATIONS[rng.integers(len(ORIENTATIONS))].apply(pictures), *others)
+        optimiser.step(shares @ doubting_entropy(logits, examples.labels[rows], DOUBT).mean(1))
     return net
 
 
-def refine_site_net(net: SiteNet, examples: Examples, left_out: int, run: TrainingRun) -> SiteNet:
-    """A copy that has gone on learning, from examples that include the subtle lesions."""
-    optimiser = Optimiser(deepcopy(net), run.scaled(REFINING_STEPS), peak_rate=2e-3, decay=0.1)
-    _fit(f"refined-net-{left_out}", optimiser, examples, left_out, run)
-    return optimiser.net
-
-
-def _fit(name: str, optimiser: Optimiser, examples: Examples, left_out: int, run: TrainingRun) -> None:
-    net = optimiser.net
-    labels = torch.from_numpy(examples.labels)[:, None].expand(-1, 2)
-
-    def errors(rows: slice) -> Any:
-        logits = in_bfloat16(net, *(part[rows] for part in examples.inputs))
-        return (logits.sigmoid() - labels[rows]).abs().mean(1)
-
-    weights = examples.weights * (examples.folds != left_out)
-    for rows, shares, rng in mined_batches(name, optimiser, weights, errors, BATCH, run):
-        pictures, *others = (part[rows] for part in examples.inputs)
-        logits = in_bfloat16(net, ORIENTATIONS[rng.integers(len(ORIENTATIONS))].apply(pictures), *others)
-        losses = functional.binary_cross_entropy_with_logits(logits, labels[rows], reduction="none")
-        optimiser.step(shares @ losses.mean(1))
-
-
-def _inputs(scene: Scene, specks: Specks, sites: np.ndarray) -> list[np.ndarray]:
-    x, y = scene.field.to_stored(specks.points).round().astype(int).T
-    # A scene holds a dozen lesions, which must not make its breast look strewn.
-    native = specks[scene.canvas.layer[y, x] < 1e-6]
-    pictures = site_pictures(scene.field, specks, sites)
-    return [pictures, site_neighbours(specks, sites), site_settings(scene.field, native, sites)]
-
-
-def _label(scene: Scene, specks: Specks, sites: np.ndarray, subtle: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each site is a lesion, and its weight: 0 where that is unclear."""
-    labels = np.zeros(len(sites), np.float32)
-    # Beside a labelled cluster there may be unlabelled ones.
-    weights = np.full(len(sites), 0.0 if scene.real_clusters else 1.0)
-    likely = specks.points[specks.fine & (specks.score > 0.3)]
-    lesions = [_inside(likely, scene.field.from_stored(outline)) for outline in scene.real_clusters]
-    lesions += [_matching(likely, scene.field.from_stored(places)) for places in scene.canvas.clusters]
-    # A large lesion that shows under five specks is unclear in a sharp image; on coarse film they are its tip.
-    seen = visibility(scene.canvas.resolution_mm)
-    least = 5 if seen > SHARP and not subtle else 3
-    weight = LESION_WEIGHT if subtle else LESION_WEIGHT / seen**6
-    for points in lesions:
-        counts = KDTree(points).query_ball_point(sites, REACH_PX, return_length=True)
-        weights[(counts >= 2) & (labels == 0)] = 0
-        if (hit := counts >= max(least, counts.max(initial=0) / 2)).any():
-            labels[hit], weights[hit] = 1, weight / np.sqrt(hit.sum())
-    return labels, weights
-
-
-def _inside(points: np.ndarray, outline: np.ndarray) -> np.ndarray:
-    polygon = outline.astype(np.float32)
-    return points[
-        np.array([cv2.pointPolygonTest(polygon, point, False) >= 0 for point in points.tolist()], bool)
-    ]
-
-
-def _matching(points: np.ndarray, planted: np.ndarray) -> np.ndarray:
-    return points[KDTree(planted).query(points)[0] < 3]
+def _examples(sites: Sites, rng: np.random.Generator) -> _Examples:
+    pictures, neighbours, settings = sites.inputs
+    lesions = sites.kinds >= Kind.LESION
+    weights = sites.shares * np.array([WEIGHTS[kind] for kind in Kind])[sites.kinds]
+    depths = np.expm1(settings[lesions, 1] + 2)
+    weights[lesions] *= np.clip(depths / GLAND_BLOCKS, 0.1, 1) ** 3
+    settings = settings.copy()
+    settings[lesions, 2:4] += SATELLITES * rng.random((lesions.sum(), 1))
+    labels = torch.from_numpy(lesions).float()[:, None].expand(-1, 2)
+    return _Examples(inputs=[pictures, neighbours, settings], labels=labels, weights=weights)

@@ -1,18 +1,19 @@
 """A training scene: a real breast as another scanner would show it, with things planted in it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
+from models.loader import Model
 from node.evaluate.labels import LabelledImage
-from pipeline.anatomy import Anatomy
-from pipeline.field import PITCH_MM, Field, cut_patches, make_field
+from pipeline.anatomy import Anatomy, find_anatomy
+from pipeline.field import PITCH_MM, Field, cut_patches
 from pipeline.grid import AS_STORED, Grid
-from pipeline.outlines import as_outline, fill_outline, outline_of
-from pipeline.records import Mammogram, NotAnalyzableError, Point
-from pipeline.speck_net.specks import FINE_BAND_PX
+from pipeline.outlines import as_outline, fill_outline
+from pipeline.records import Mammogram, Point
+from pipeline.speck_net.specks import speck_field
 from training.simulate.scanner import Scanner
 from training.simulate.specks import log_uniform, noise_near
 from training.speck_net.planting import Canvas, Graft, plant, strew
@@ -43,23 +44,10 @@ class Scene:
     real_clusters: list[np.ndarray]
 
 
-def rough_anatomy(mammogram: Mammogram) -> Anatomy:
-    """The largest bright area. With film borders and markers left in, it gives the speck net more to reject."""
-    grid = Grid.over(mammogram, 1.0)
-    small = grid.resample(mammogram.pixels)
-    low, high = np.percentile(small, (1, 99))
-    bright = cv2.morphologyEx(
-        (small > low + 0.08 * (high - low)).view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7))
-    )
-    if (outline := outline_of(bright)) is None:
-        raise NotAnalyzableError("The image is blank")
-    return Anatomy(breast=as_outline(grid.to_stored(outline)), pectoral=None, orientation=AS_STORED)
-
-
-def load_source(label: LabelledImage, find: Callable[[Mammogram], Anatomy]) -> Source:
+def load_source(label: LabelledImage, anatomy_model: Model) -> Source:
     mammogram = label.load()
     spacing_mm = max(*mammogram.spacing_mm, 0.07)  # anything finer only costs time
-    anatomy = find(mammogram)
+    anatomy = find_anatomy(mammogram, anatomy_model)
     grid = Grid.over(mammogram, spacing_mm, anatomy.orientation)
     breast = grid.from_stored(anatomy.breast)
     corner = np.maximum(breast.min(axis=0) - 3 / spacing_mm, 0).astype(int)
@@ -83,6 +71,7 @@ def make_scene(
     *,
     apart_mm: float | None,
     lesion_share: float,
+    strewn_share: float,
     grafts: Sequence[Graft] = (),
     subtle: bool = False,
 ) -> Scene:
@@ -96,19 +85,24 @@ def make_scene(
     canvas = Canvas(
         tissue=tissue,
         layer=np.zeros_like(tissue),
+        breast=fill_outline(breast, tissue.shape),
         spacing_mm=scanner.spacing_mm,
         resolution_mm=float(np.hypot(max(source_mm, scanner.spacing_mm), scanner.blur_mm)),
+        blur_mm=float(np.hypot(scanner.unsharpness_mm(source_mm), rng.uniform(0, 0.4) * source_mm)),
     )
     if apart_mm:
-        if rng.random() < 0.2 and not subtle:
+        if rng.random() < strewn_share:
             strew(canvas, tuple((breast.min(axis=0) + breast.max(axis=0)) * (0.4, 0.5)), rng)
         for site in _sites(breast, apart_mm / scanner.spacing_mm, SKIN_MM / scanner.spacing_mm, rng):
             (plant_subtle if subtle else plant)(canvas, site, grafts, lesion_share, rng)
+        canvas.layer *= canvas.breast
         if rng.random() < 0.4:  # many vendors' processing leaves a dark halo around whatever is bright
             scanner = replace(scanner, sharpening=rng.uniform(0, 0.8), sharpening_mm=0.4)
         tissue = tissue + scanner.sharpen(canvas.layer) / (1 + 0.7 * scanner.sharpening)
+    # On film an outline may lie well outside the skin, or inside it.
+    outline = breast + (breast - breast.mean(axis=0)) * rng.normal(0.005, 0.012)
     return Scene(
-        field=_field(tissue, scanner.spacing_mm, breast),
+        field=_field(tissue, scanner.spacing_mm, outline),
         canvas=canvas,
         real_clusters=[(cluster + 0.5) * scale - 0.5 for cluster in source.clusters],
     )
@@ -135,7 +129,7 @@ def cut_grafts(source: Source) -> list[Graft]:
 
 def _field(pixels: np.ndarray, spacing_mm: float, breast: np.ndarray) -> Field:
     anatomy = Anatomy(breast=as_outline(breast), pectoral=None, orientation=AS_STORED)
-    return make_field(Mammogram(pixels=pixels, spacing_mm=(spacing_mm, spacing_mm)), anatomy, FINE_BAND_PX)
+    return speck_field(Mammogram(pixels=pixels, spacing_mm=(spacing_mm, spacing_mm)), anatomy)
 
 
 def _sites(breast: np.ndarray, apart_px: float, skin_px: float, rng: np.random.Generator) -> list[Point]:

@@ -1,6 +1,8 @@
-"""Trains the net that judges and measures each bright peak."""
+"""Trains the net that judges and measures each bright peak, and the small one that screens peaks for it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,60 +13,126 @@ from torch.nn import functional
 
 from pipeline.field import PITCH_MM
 from pipeline.grid import ORIENTATIONS, Orientation
-from pipeline.speck_net.specks import PATCH_PX, find_peaks, speck_patches
+from pipeline.speck_net.specks import find_peaks, speck_patches
+from training.optimiser import Optimiser
 from training.run import TrainingRun, export_onnx
-from training.speck_net.fitting import Optimiser, convolution, in_bfloat16, mined_batches
+from training.speck_net.fitting import (
+    convolution,
+    doubting_entropy,
+    doubting_error,
+    forward,
+    mined_batches,
+)
 from training.speck_net.scenes import Scene, Source, make_scene
 
-SCENES = 1230
-STEPS = 13_500
+ROUNDS = 8
+SCENES = 410  # new ones for each round
+STEPS = 32_000
 BATCH = 256
 SURELY_TISSUE = 5.2  # in a breast with calcifications, a peak of more contrast may be one of them
+DOUBT = 0.03
+PATCH_PX, GLANCE_PX = 49, 17  # what the speck net sees, and what its screen sees
+LEAST_SCREEN_LOGIT = -4.0  # a peak under it keeps that logit, which is far below a speck's MIN_SCORE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Peaks:
+    patches: np.ndarray  # int8
+    targets: np.ndarray
+    weights: np.ndarray  # how many peaks each stands for
+
+
+class SpeckNet(nn.Module):
+    """One branch sees the body in full detail, and one sees the strands, edges and specks around it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = _trunk((1, 32, 5, 1), (32, 32, 3, 2), (32, 48, 3, 1), (48, 64, 3, 1))
+        self.around = _trunk((1, 32, 7, 3), (32, 48, 3, 2), (48, 64, 3, 1), (64, 64, 3, 1), (64, 64, 1, 1))
+        self.head = nn.Sequential(
+            *(nn.Linear(64 + 64 * 9, 192, bias=False), nn.BatchNorm1d(192), nn.ReLU()),
+            *(nn.Linear(192, 96), nn.ReLU(), nn.Linear(96, 7)),
+        )
+
+    def forward(self, patches: Any) -> Any:
+        return self.head(torch.cat([self.body(_middle(patches, 15)), self.around(patches)], 1))
+
+
+class _Both(nn.Module):
+    """The speck net's outputs, and then the screen's logit."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.speck_net = SpeckNet()
+        glance = _trunk((1, 16, 5, 2), (16, 32, 3, 1), (32, 32, 3, 2))
+        self.screen = nn.Sequential(glance, nn.Linear(32 * 4, 32), nn.ReLU(), nn.Linear(32, 1))
+
+    def forward(self, patches: Any) -> Any:
+        patches = patches.float() / 127
+        return torch.cat([self.speck_net(patches), self.screen(_middle(patches, GLANCE_PX))], 1)
+
+
+class _Screened(nn.Module):
+    """What is shipped: the speck net, asked only about the peaks that the screen lets through."""
+
+    def __init__(self, both: _Both) -> None:
+        super().__init__()
+        self.both = both
+
+    def forward(self, patches: Any) -> Any:
+        glanced = self.both.screen(_middle(patches, GLANCE_PX))
+        rows = (glanced[:, 0] >= LEAST_SCREEN_LOGIT).nonzero()
+        answers = self.both.speck_net(patches[rows[:, 0]])
+        return glanced.expand(-1, 7).scatter(0, rows.expand(-1, 7), answers)
 
 
 def train_speck_net(sources: Sequence[Source], run: TrainingRun) -> bytes:
-    patches, targets, weights = run.stage("speck-patches", lambda: _harvest(sources, run))
     run.seed_torch("speck-net")
-    net = _build()
-    optimiser = Optimiser(net, run.scaled(STEPS), peak_rate=4e-3)
+    net = _Both()
+    optimiser = Optimiser(net, run.scaled(STEPS, at_least=10 * ROUNDS), peak_rate=4e-3, decay=0.03)
 
-    def errors(rows: slice) -> Any:
-        labels = torch.from_numpy(targets[rows, 0])
-        scores = in_bfloat16(net, patches[rows] / np.float32(127))[:, 0].sigmoid()
-        return (scores - labels).abs() + 0.2 * labels  # every speck stays worth drawing, to learn its size
+    def errors(peaks: Peaks, rows: slice) -> Any:
+        labels = torch.from_numpy(peaks.targets[rows, 0])
+        logits = forward(net, peaks.patches[rows])[:, 0]
+        return doubting_error(logits, labels, DOUBT) + 0.1 * labels  # every speck has a size to teach
 
-    for rows, shares, rng in mined_batches("speck-net", optimiser, weights, errors, BATCH, run):
+    harvest = partial(_harvest, sources, run)
+    batches = mined_batches("speck-net", optimiser, harvest, errors, run, rounds=ROUNDS, batch=BATCH)
+    for peaks, rows, shares, rng in batches:
         orientation = ORIENTATIONS[rng.integers(len(ORIENTATIONS))]
-        outputs = in_bfloat16(net, orientation.apply(patches[rows]) / np.float32(127))
-        optimiser.step(_losses(outputs, torch.from_numpy(_turned(targets[rows], orientation))) @ shares)
-    return export_onnx(net, {"patches": torch.zeros(2, 1, PATCH_PX, PATCH_PX)}, free_axes=(0,))
+        outputs = forward(net, orientation.apply(peaks.patches[rows]))
+        optimiser.step(_losses(outputs, torch.from_numpy(_turned(peaks.targets[rows], orientation))) @ shares)
+    return export_onnx(_Screened(net), {"patches": torch.zeros(2, 1, PATCH_PX, PATCH_PX)}, free_axes=(0,))
 
 
-def _build() -> Any:
-    trunk = [
-        convolution(1, 32, 5, 2),
-        convolution(32, 32, 3, 2),
-        *(convolution(inputs, 48, 3, 1) for inputs in (32, 48)),
-    ]
-    return nn.Sequential(*trunk, nn.Flatten(), nn.Linear(48 * 9, 96), nn.ReLU(), nn.Linear(96, 7))
+def _trunk(*layers: tuple[int, int, int, int]) -> Any:
+    return nn.Sequential(*(convolution(*layer) for layer in layers), nn.Flatten())
 
 
-def _harvest(sources: Sequence[Source], run: TrainingRun) -> list[np.ndarray]:
-    """Patches, their targets, and how many peaks each stands for."""
-    parts = []
-    for index in run.track(range(run.scaled(SCENES, 2)), "speck scenes"):
+def _middle(patches: Any, side: int) -> Any:
+    start = (PATCH_PX - side) // 2
+    return patches[:, :, start : start + side, start : start + side]
+
+
+def _harvest(sources: Sequence[Source], run: TrainingRun, turn: int) -> Peaks:
+    parts, count = [], run.scaled(SCENES, 2)
+    for index in run.track(range(turn * count, (turn + 1) * count), f"speck scenes {turn + 1} of {ROUNDS}"):
         rng, source = run.rng("speck-scene", index), sources[index % len(sources)]
-        scene = make_scene(source, rng, apart_mm=16, lesion_share=0.6)
+        # Without many lone specks, the net would believe a speck only for its company.
+        scene = make_scene(
+            source, rng, apart_mm=18, lesion_share=0.55, strewn_share=0.7, subtle=rng.random() < 0.15
+        )
         peaks = find_peaks(scene.field)
         targets = _targets(scene, peaks)
         contrast = scene.field.band[peaks[:, 1], peaks[:, 0]]
         x, y = scene.field.to_stored(peaks).round().astype(int).T
         known = source.label.is_clear | (scene.canvas.layer[y, x] > 0) | (contrast < SURELY_TISSUE)
-        share = np.where(targets[:, 0] > 0, 1, np.exp(np.minimum(1.3 * (contrast - 4.8), 0)) * known)
+        share = np.where(targets[:, 0] > 0, 1, np.exp(np.minimum(1.1 * (contrast - 4.4), 0)) * known)
         kept = rng.random(len(peaks)) < share
-        patches = (127 * speck_patches(scene.field, peaks[kept])).round().astype(np.int8)
+        patches = (127 * speck_patches(scene.field, peaks[kept], PATCH_PX)).round().astype(np.int8)
         parts.append((patches, targets[kept], 1 / share[kept]))
-    return [np.concatenate(column) for column in zip(*parts, strict=True)]
+    patches, targets, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return Peaks(patches=patches, targets=targets, weights=weights)
 
 
 def _targets(scene: Scene, peaks: np.ndarray) -> np.ndarray:
@@ -102,6 +170,6 @@ def _turned(targets: np.ndarray, orientation: Orientation) -> np.ndarray:
 
 
 def _losses(outputs: Any, targets: Any) -> Any:
-    judged = functional.binary_cross_entropy_with_logits(outputs[:, 0], targets[:, 0], reduction="none")
-    misfit = functional.smooth_l1_loss(outputs[:, 1:], targets[:, 1:], reduction="none", beta=0.2)
+    judged = doubting_entropy(outputs[:, [0, 7]], targets[:, [0, 0]], DOUBT).sum(1)
+    misfit = functional.smooth_l1_loss(outputs[:, 1:7], targets[:, 1:], reduction="none", beta=0.2)
     return judged + targets[:, 0] * (misfit @ torch.tensor([0.15, 0.15, 0.4, 0.6, 0.2, 0.2]))

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy.spatial import KDTree
 
 from pipeline.records import Point
-from training.simulate.specks import add_speck, log_uniform, noise_near, random_speck
+from training.simulate.specks import log_uniform, noise_near, random_speck
 from training.speck_net.planting import Canvas, Graft, plant_graft, visibility
 
 GRAFT_SHARE = 0.35
@@ -77,5 +77,5 @@ def _add_lesion(
     for x, y in places.tolist():
         speck = random_speck((x, y), typical_mm * rng.lognormal(0, 0.2), 0.1, rng, 1.3)
         height = peak * rng.lognormal(0, 0.3) * (speck.width_mm / typical_mm) ** 0.7
-        add_speck(canvas.layer, canvas.spacing_mm, speck, height, blur_mm, rng)
+        canvas.draw(canvas.layer, speck, height, blur_mm, rng)
     canvas.clusters.append(places)

@@ -105,3 +105,11 @@ def test_images_of_other_units_at_full_size_get_the_marks_that_they_show(data, f
     _, findings = analysed(data / file, spacing_mm)
     assert [mark.center for mark in findings.marks] == [pytest.approx(center, abs=50) for center in centers]
     assert findings.calcifications
+
+
+@pytest.mark.parametrize(
+    ("file", "spacing_mm"),
+    [("inbreast/22670703.png", 0.1138), ("inbreast/22670177.png", 0.1138), ("mias/mdb169.png", 0.2)],
+)
+def test_the_skin_line_and_the_grain_of_a_dark_rim_get_no_mark(data, file, spacing_mm):
+    assert not analysed(data / file, spacing_mm)[1].marks

@@ -58,8 +58,8 @@ def discounted(scores):
     ]
 
 
-def test_a_sure_rival_quarters_the_odds_of_a_lesion():
-    assert discounted([1.0, 0.8]) == pytest.approx([1.0, 0.5])
+def test_a_sure_rival_halves_the_odds_of_a_lesion():
+    assert discounted([1.0, 0.8]) == pytest.approx([1.0, 2 / 3])
 
 
 @given(st.lists(st.floats(0, 1), max_size=30))

@@ -87,6 +87,15 @@ def test_fine_rods_are_marked_and_measured(method, clear):
     assert measured == pytest.approx((1.8, 0.3, 30), rel=0.3)
 
 
+@pytest.mark.parametrize("angle_deg", [20, 75, 130])
+def test_casts_along_a_branching_duct_are_marked(method, clear, angle_deg):
+    branch_deg = angle_deg + 50
+    duct, branch = (np.array([np.cos(turn), np.sin(turn)]) for turn in np.radians([angle_deg, branch_deg]))
+    cast = with_bodies(clear, np.outer([-50, -27, -3, 24, 46], duct) + GLAND, 1.3, 0.3, angle_deg)
+    (mark,) = method(with_bodies(cast, np.outer([24, 45], branch) + GLAND, 1, 0.3, branch_deg)).marks
+    assert len(mark.calcifications) >= 6
+
+
 def test_specks_that_touch_are_marked(method, clear):
     chains = (LAYOUT[:4, None] + [(0, 0), (4, 1), (7, 4)]).reshape(-1, 2)
     assert len(method(with_bodies(clear, chains + GLAND, 0.4, 0.4)).marks) == 1

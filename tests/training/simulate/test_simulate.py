@@ -25,6 +25,19 @@ def test_a_speck_lies_where_its_label_says(seed, spacing_mm, x, y):
     assert pixels.max() == pytest.approx(7)
 
 
+@given(seeds, spacings)
+def test_an_unsharp_cluster_keeps_its_places_and_spreads_wider(seed, spacing_mm):
+    sharp, unsharp = np.zeros((2, 400, 400), np.float32)
+    specks = [
+        add_cluster(
+            pixels, spacing_mm, (200, 200), np.random.default_rng(seed), count=1, peak=9, unsharpness_mm=blur
+        )
+        for pixels, blur in [(sharp, 0), (unsharp, 0.2)]
+    ]
+    assert specks[0] == specks[1]
+    assert unsharp.sum() > sharp.sum()
+
+
 @given(st.integers(-9, 19), st.integers(-9, 19))
 def test_a_stamp_is_cut_at_the_edge(x, y):
     stamp, pixels, wide = np.arange(25.0).reshape(5, 5), np.zeros((10, 10)), np.zeros((50, 50))
