@@ -14,7 +14,7 @@ from pipeline.speck_net.specks import Specks, find_specks, speck_field
 
 SPECK_NET, CLUSTER_NET = "speck-net", "speck-net-clusters"
 MODELS = ("anatomy", SPECK_NET, CLUSTER_NET)
-LONE_SCORE = 0.75  # a speck outside any cluster is listed only if it is this sure
+LONE_SCORE = 0.6  # a speck outside any cluster is listed only if it is this sure
 LEAST_SCORE = 0.01  # a cluster under this is noise, and its specks would only clutter the results
 MAX_UNMARKED = 10  # clusters listed beyond those that some operating point marks
 

@@ -30,11 +30,9 @@ WEIGHTS = {Kind.TISSUE: 1.0, Kind.LOOKALIKE: 0.5, Kind.LESION: 0.07, Kind.SUBTLE
 GLAND_BLOCKS = 10  # nearer than this to the skin, in blocks of about a millimetre, lesions grow rare
 SATELLITES = 0.3  # a breast with a real lesion tends to be more strewn than the one that it is planted in
 COUNT_SHARE = 0.3
-UNSHARP_BONUS = 2.5
-SHARP, UNSHARP = (
-    -0.35,
-    -0.7,
-)  # in `site_settings`: digital images lie above the first, 0.2 mm film at the second
+UNSHARP_BONUS = 3.5
+# The sharpness of `site_settings`: digital images lie above the first, and 0.2 mm film about the second.
+SHARP, UNSHARP = -0.35, -0.7
 
 
 @dataclass(frozen=True, kw_only=True)
