@@ -44,7 +44,7 @@ class Specks:
 
 
 def speck_field(mammogram: Mammogram, anatomy: Anatomy) -> Field:
-    """Training must use this too: what evening does to the skin line would otherwise pass for specks."""
+    """Training must use this too: an evened tone curve gives the skin a grain that the nets must know."""
     return make_field(mammogram, anatomy, FINE_BAND_PX, even_tone=True)
 
 
