@@ -113,6 +113,12 @@ _MIDDLE = {"x": 400, "y": 200, "width": 550, "height": 500}
 _WHERE_THE_IMAGE_IS = """() => {
     const viewport = cornerstone.getEnabledElements()[0].viewport;
     const {dimensions, imageData} = viewport.getImageData();
+    const row = y => viewport.worldToCanvas(imageData.indexToWorld([0, y, 0]))[1];
+    // Under load OHIF sometimes shows the image as a dot. A reader resets the view.
+    if (row(dimensions[1]) - row(0) < 100) {
+        viewport.resetCamera();
+        viewport.render();
+    }
     const corners = [[-0.5, -0.5, 0], [dimensions[0] - 0.5, dimensions[1] - 0.5, 0]];
     const {x, y} = viewport.element.getBoundingClientRect();
     const [near, far] = corners.map(corner => viewport.worldToCanvas(imageData.indexToWorld(corner)));
