@@ -153,8 +153,6 @@ class Viewer:
         self.open(description)
         self.page.get_by_role("button", name="Yes", exact=True).click()
         self.page.locator("[data-cy^=ModalityLoadBadge]").wait_for(state="detached")
-        # Loading ends with a jump to the first shape, which spoils the view of an image opened before it.
-        self.page.wait_for_timeout(8000)
 
     def fail_to_load(self, description):
         with self.page.expect_console_message(lambda message: "not present in stack" in message.text):
