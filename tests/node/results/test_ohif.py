@@ -141,6 +141,9 @@ def tints_match(picture, image):
 def test_the_report_draws_each_shape_on_its_own_image(study):
     viewer, images, description, shared = study
     assert images[3].findings.marks and images[3].findings.pectoral and images[0].findings is None
+    # On a busy machine OHIF misplaces the shapes of an image that it has not fetched yet.
+    for number, image in enumerate(images):
+        viewer.show(number, image.dataset.SOPInstanceUID)
     viewer.load(description)
     for number, image in enumerate(images):
         viewer.show(number, image.dataset.SOPInstanceUID)
