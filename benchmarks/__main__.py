@@ -18,7 +18,7 @@ from benchmarks.analysis import cpu_beside_yardstick, seconds_alone
 from benchmarks.figures import heading, row, seconds_of, spread
 from benchmarks.peers import fast_orthanc, storescp, storescu
 from benchmarks.studies import full_size_studies, save_as_new
-from node.database.tables import audit_events
+from node.state.database.tables import audit_events
 from tests.support.node import Node
 
 RESULTS_PER_STUDY = 6  # four SEGs and two reports

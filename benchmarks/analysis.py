@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pywt
 
-from node.analyze.files import read_mammogram
-from node.analyze.image import analyze_dicom
-from node.dispatch.pool import LocalWorkers
+from node.analysis.files import read_mammogram
+from node.analysis.image import analyze_dicom
 from node.records import AnalysisOptions
+from node.workers.pool import LocalWorkers
 
 _DEFAULTS = AnalysisOptions()
 

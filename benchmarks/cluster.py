@@ -17,20 +17,20 @@ import psutil
 import typer
 from sqlalchemy import func, select
 
-from node.analyze.outcome import Outcome
-from node.database.opening import open_database
-from node.database.tables import analyses, images, jobs
-from node.demo.phantom import generate_study
-from node.dispatch.cluster import cluster_workers
-from node.dispatch.dispatcher import Dispatcher
-from node.dispatch.task import Finished
-from node.dispatch.workers import Workers
-from node.receive.intake import Intake, Origin
+from node.analysis.outcome import Outcome
+from node.cli.demo.phantom import generate_study
+from node.flow.dispatch.dispatcher import Dispatcher
+from node.flow.receive.intake import Intake, Origin
+from node.flow.steps import Shutdown, running
 from node.records import Status
 from node.settings.model import Settings
-from node.steps import Shutdown, running
-from node.store.base import new_key
-from node.store.opening import open_store, pair_store
+from node.state.database.opening import open_database
+from node.state.database.tables import analyses, images, jobs
+from node.state.store.base import new_key
+from node.state.store.opening import open_store, pair_store
+from node.workers.base import Workers
+from node.workers.cluster import cluster_workers
+from node.workers.task import Finished
 from tests.support.cluster import Member, cluster_section
 from tests.support.needs import wait_for
 from tests.support.postgres import run_postgres

@@ -20,11 +20,11 @@ from benchmarks.figures import heading, row, seconds_of, spread
 from benchmarks.million import accession_number, fill, image_uid, patient_id
 from benchmarks.peers import storescu
 from benchmarks.studies import full_size_studies, save_as_new
-from node.console.roles import Role
-from node.console.tokens import add_token, revoke_token
-from node.console.users import demo_link
-from node.database.opening import open_database
-from node.database.transaction import utc_now
+from node.state.database.opening import open_database
+from node.state.database.transaction import utc_now
+from node.web.accounts.roles import Role
+from node.web.accounts.tokens import add_token, revoke_token
+from node.web.accounts.users import demo_link
 from tests.support.console import client_for, multipart, server_of
 from tests.support.node import Node
 

@@ -19,7 +19,7 @@ import numpy as np
 from pydicom import uid
 from pydicom.pixels import get_decoder, pixel_array
 
-from node.demo.phantom import generate_view, wrap_pixels
+from node.cli.demo.phantom import generate_view, wrap_pixels
 from node.dicom.pixels import DicomFile
 from tests.support.dicom_files import changed, to_bytes
 

@@ -18,14 +18,14 @@ from benchmarks.analysis import time_and_memory
 from benchmarks.figures import heading, row, spread
 from benchmarks.peers import storescu
 from benchmarks.studies import SPACING_MM, data_folder, full_size_studies, save_as_new
-from node.analyze.identity import identify
-from node.analyze.image import examine
-from node.analyze.outcome import ReportedImage
-from node.demo.phantom import generate_view
-from node.dispatch.pool import LocalWorkers
+from node.analysis.identity import identify
+from node.analysis.image import examine
+from node.analysis.outcome import ReportedImage
+from node.analysis.results.image import write_image_results
+from node.analysis.results.study import write_report
+from node.cli.demo.phantom import generate_view
 from node.records import STUDY_KINDS, AnalysisOptions, ResultKind
-from node.results.image import write_image_results
-from node.results.study import write_report
+from node.workers.pool import LocalWorkers
 from pipeline.names import MethodName
 from tests.support.dicom_files import cells_of, changed, to_bytes
 from tests.support.needs import MAMMONODE

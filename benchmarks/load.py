@@ -13,15 +13,15 @@ import typer
 from benchmarks.figures import heading, row
 from benchmarks.million import accession_number, fill
 from benchmarks.peers import storescp
-from node.database.base import Database
-from node.database.listing import job_rows
-from node.database.opening import open_database
-from node.database.states import JOB_ROWS, move_job
-from node.database.tables import jobs
-from node.demo.phantom import generate_view
-from node.dispatch.dispatcher import NEXT_JOBS
+from node.audit.listing import job_rows
+from node.cli.demo.phantom import generate_view
+from node.flow.dispatch.dispatcher import NEXT_JOBS
 from node.records import Status
 from node.settings.model import Settings
+from node.state.database.base import Database
+from node.state.database.opening import open_database
+from node.state.database.states import JOB_ROWS, move_job
+from node.state.database.tables import jobs
 from tests.support.needs import need_program
 from tests.support.node import Node
 from tests.support.postgres import run_postgres

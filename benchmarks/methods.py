@@ -10,7 +10,7 @@ import typer
 
 from benchmarks.methods_speed import print_speed
 from models.loader import SHIPPED
-from node.evaluate.labels import read_labels
+from node.batch.evaluate.labels import read_labels
 from training.run import TrainingRun
 
 Part = StrEnum("Part", ["methods", "speed", "tiles", "classifiers", "readings"])

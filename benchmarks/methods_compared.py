@@ -7,12 +7,12 @@ import numpy as np
 
 from benchmarks.figures import heading, row
 from benchmarks.methods_papers import show
-from node.evaluate.cases import Case, run_cases
-from node.evaluate.labels import LabelledImage
-from node.evaluate.plot import plot_froc
-from node.evaluate.progress import track
-from node.evaluate.report import Report, make_report
+from node.batch.evaluate.cases import Case, run_cases
+from node.batch.evaluate.labels import LabelledImage
+from node.batch.evaluate.plot import plot_froc
+from node.batch.evaluate.summary import Report, make_report
 from node.records import AnalysisOptions
+from node.terminal.progress import track
 from pipeline.methods import load_method
 from pipeline.names import MethodName
 from pipeline.scoring import threshold_at

@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks.figures import heading, row
 from models.loader import load_model
-from node.evaluate.cases import Case
-from node.evaluate.figures import SPECIFICITY, Figure, figures_of
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.cases import Case
+from node.batch.evaluate.figures import SPECIFICITY, Figure, figures_of
+from node.batch.evaluate.labels import LabelledImage
 from pipeline.anatomy import find_anatomy
 from pipeline.clustering import find_clusters
 from pipeline.cnn_wavelet.anatomy import segment

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from benchmarks.figures import heading, row
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage
 from pipeline.bodies import Bodies
 from pipeline.clustering import MIN_SPECKS
-from pipeline.cnn_wavelet import reading as cnn_wavelet
+from pipeline.cnn_wavelet import variant as cnn_wavelet
 from pipeline.cnn_wavelet.anatomy import segment
 from pipeline.cnn_wavelet.specks import find_specks
 from pipeline.cnn_wavelet.tiles import STRIDE_PX, tile_centers
@@ -87,7 +87,7 @@ def _print_anatomy(images: list[LabelledImage]) -> None:
         breasts, muscles = [], []
         for image, mammogram in loaded:
             found = segment(
-                mammogram, oblique=bool(image.pectoral), reading=replace(cnn_wavelet.SHIPPED, **change)
+                mammogram, oblique=bool(image.pectoral), variant=replace(cnn_wavelet.SHIPPED, **change)
             )
             breasts += [overlap(found.breast, image.breast, mammogram.pixels.shape)] if image.breast else []
             muscles += (
@@ -113,11 +113,11 @@ def _wavelet(change: Change, scene: _Scene) -> Bodies:
     centers = tile_centers(scene.field.breast)
     wanted = np.vstack([*scene.clusters, *(points.mean(axis=0) for points in scene.clusters)])
     kept = centers[KDTree(wanted).query(centers, p=np.inf)[0] < STRIDE_PX]
-    return find_specks(scene.field, kept, reading=replace(cnn_wavelet.SHIPPED, **change))
+    return find_specks(scene.field, kept, variant=replace(cnn_wavelet.SHIPPED, **change))
 
 
 def _contourlet(change: Change, scene: _Scene) -> Bodies:
-    return find_candidates(scene.field, reading=replace(contourlet.SHIPPED, **change)).bodies
+    return find_candidates(scene.field, variant=replace(contourlet.SHIPPED, **change)).bodies
 
 
 def _print_specks(

@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.analysis import peak_mb
 from benchmarks.figures import heading, row, spread
-from node.demo.phantom import generate_view
-from node.dispatch.pool import LocalWorkers
+from node.cli.demo.phantom import generate_view
+from node.workers.pool import LocalWorkers
 from pipeline.methods import load_method
 from pipeline.names import MethodName
 from pipeline.records import Mammogram

@@ -13,12 +13,12 @@ from typing import Annotated
 
 import typer
 
-from node.analyze.outcome import Outcome
-from node.database.base import Database
-from node.database.opening import open_database
-from node.database.transaction import utc_now
+from node.analysis.outcome import Outcome
 from node.records import Status
 from node.settings.file import load_settings
+from node.state.database.base import Database
+from node.state.database.opening import open_database
+from node.state.database.transaction import utc_now
 
 DAYS = 3 * 365
 SENDERS = 3

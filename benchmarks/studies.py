@@ -9,8 +9,8 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.uid import generate_uid
 
-from node.demo.phantom import wrap_pixels
-from node.evaluate.labels import read_labels
+from node.batch.evaluate.labels import read_labels
+from node.cli.demo.phantom import wrap_pixels
 
 ROWS, COLUMNS, SPACING_MM = 4096, 3328, 0.07
 

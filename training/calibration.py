@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage
 from pipeline.names import OperatingPoint
 from pipeline.scoring import threshold_at
 

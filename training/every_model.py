@@ -11,9 +11,9 @@ from types import ModuleType
 
 from models.loader import SHIPPED, load_model, save_model
 from node import VERSION
+from node.batch.evaluate.labels import LabelledImage, LabelsError, read_labels
 from node.errors import NodeError
-from node.evaluate.labels import LabelledImage, LabelsError, read_labels
-from node.evaluate.report import printable
+from node.terminal.text import printable
 from pipeline.anatomy import require_breast
 from pipeline.records import NotAnalyzableError
 from training.run import CannotTrainError, TrainingRun

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from models.loader import Model
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage
 from pipeline.names import OperatingPoint
 from pipeline.records import Findings, Mammogram
 from training.calibration import operating_points, patient_folds

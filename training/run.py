@@ -14,7 +14,7 @@ import numpy as np
 
 from models.loader import SHIPPED, Model, load_model, save_model
 from node.errors import NodeError
-from node.evaluate.progress import track
+from node.terminal.progress import track
 
 T = TypeVar("T")
 CHECKPOINT_SECONDS = 20

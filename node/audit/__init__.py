@@ -1,1 +1,1 @@
-"""The hash-chained log, and the questions that it answers."""
+"""Questions about the past: search, standing, trace, reconciliation and verification."""

@@ -9,8 +9,8 @@ from sqlalchemy import Connection, select
 
 from node.audit.queries import MARKS
 from node.audit.wording import counted
-from node.database.tables import analyses, images, jobs
 from node.records import Status
+from node.state.database.tables import analyses, images, jobs
 
 _HANGING_ORDER = {("R", "MLO"): 0, ("L", "MLO"): 1, ("R", "CC"): 2, ("L", "CC"): 3}
 

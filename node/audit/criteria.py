@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import CompoundSelect, Connection, Select, or_, select, union
 
 from node.audit.period import Period
-from node.database.tables import images, results, studies
 from node.records import Status
+from node.state.database.tables import images, results, studies
 
 MAX_NAME_MATCHES = 1000
 _MAX_NAME_WORDS = 5

@@ -3,21 +3,10 @@
 from dataclasses import dataclass
 from datetime import time
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection, select
 
 from node.audit.period import Period
-from node.database.console_tables import daily_marks
-from node.database.transaction import Transaction
-
-_ADD = (
-    update(daily_marks)
-    .where(daily_marks.c.day == bindparam("today"), daily_marks.c.unit == bindparam("name"))
-    .values(
-        images=daily_marks.c.images + 1,
-        marks=daily_marks.c.marks + bindparam("found"),
-        last_at=bindparam("now"),
-    )
-)
+from node.state.database.console_tables import daily_marks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,14 +16,6 @@ class UnitDay:
     images: int
     marks: int
     marks_per_image: float
-
-
-def count_marks(transaction: Transaction, unit: str, marks: int) -> None:
-    """Called with each analysis that found its marks; it counts on the day that it ran."""
-    now = transaction.now
-    today = now.date().isoformat()
-    if not transaction.execute(_ADD, {"today": today, "name": unit, "found": marks, "now": now}).rowcount:
-        transaction.insert(daily_marks, day=today, unit=unit, images=1, marks=marks, last_at=now)
 
 
 def marks_per_day(connection: Connection, period: Period) -> list[UnitDay]:

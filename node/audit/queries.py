@@ -10,13 +10,13 @@ from typing import Any, ClassVar, Generic, TypeVar
 from sqlalchemy import ColumnElement, Connection, Row, Select, case, func, select, tuple_
 
 from node.audit.criteria import Criteria, studies_meant
-from node.audit.indexes import unindexed
 from node.audit.period import Period
 from node.audit.wording import describe
-from node.database.base import Database
-from node.database.states import OUTSTANDING
-from node.database.tables import analyses, audit_events, deliveries, images, jobs, results, studies
 from node.records import Status
+from node.state.database.base import Database
+from node.state.database.indexes import unindexed
+from node.state.database.states import OUTSTANDING
+from node.state.database.tables import analyses, audit_events, deliveries, images, jobs, results, studies
 
 NUMBER_LIMIT = 2**62  # beyond every row's, and within what a database can bind
 _BATCH = 1000

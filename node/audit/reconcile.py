@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine
 
-from node.audit.indexes import count, distinct_values
 from node.audit.period import Period
 from node.audit.queries import received_in
-from node.database.tables import audit_events, deliveries, images, jobs
 from node.records import DeliveryStatus, Status
+from node.state.database.indexes import count, distinct_values
+from node.state.database.tables import audit_events, deliveries, images, jobs
 
 
 @dataclass(frozen=True, kw_only=True)

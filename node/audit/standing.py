@@ -7,14 +7,14 @@ from typing import Any, Literal
 from sqlalchemy import Connection, Row, func, select
 
 from node.audit.contents import StudyImage, mammograms_among
-from node.audit.indexes import count
 from node.audit.wording import counted
-from node.database.states import OPEN
-from node.database.tables import deliveries, destination_states, jobs, results
-from node.database.transaction import utc_now
-from node.lock import is_running
 from node.records import DeliveryStatus, Status
 from node.settings.model import Settings
+from node.state.database.indexes import count
+from node.state.database.states import OPEN
+from node.state.database.tables import deliveries, destination_states, jobs, results
+from node.state.database.transaction import utc_now
+from node.state.lock import is_running
 
 Level = Literal["fault", "waiting", "note", "done"]
 _LEVELS: tuple[Level, ...] = ("fault", "waiting", "note", "done")

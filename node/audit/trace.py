@@ -8,14 +8,14 @@ from typing import Any
 from pydantic.dataclasses import dataclass  # takes a row whole, and turns its text into enumerations
 from sqlalchemy import Connection, Row, select
 
-from node.analyze.outcome import Outcome
+from node.analysis.outcome import Outcome
 from node.audit.contents import StudyImage, images_of
 from node.audit.queries import Event
 from node.audit.standing import Note, standing_of
-from node.database.tables import analyses, audit_events, deliveries, images, results, studies
 from node.errors import NodeError
 from node.records import DeliveryStatus, ResultKind, Status
 from node.settings.model import Settings
+from node.state.database.tables import analyses, audit_events, deliveries, images, results, studies
 
 
 class NotOnRecordError(NodeError):

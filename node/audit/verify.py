@@ -9,10 +9,10 @@ from typing import Any
 from sqlalchemy import select, type_coerce
 from sqlalchemy.types import NullType
 
-from node.audit.chain import GENESIS, link_hash
-from node.database.base import Database
-from node.database.tables import audit_events
 from node.errors import NodeError
+from node.state.audit_chain import GENESIS, link_hash
+from node.state.database.base import Database
+from node.state.database.tables import audit_events
 
 _BATCH = 5000
 _NAMES = [column.name for column in audit_events.c]

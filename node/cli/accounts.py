@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from node.cli.print_trace import print_table
 from node.cli.shared import Config, open_node, shell_actor
-from node.cli.tables import print_table
-from node.console.roles import Role
+from node.web.accounts.roles import Role
 
 users_app = typer.Typer(help="Manage who may sign in to the console.", no_args_is_help=True)
 tokens_app = typer.Typer(help="Manage the tokens for the API and for STOW-RS.", no_args_is_help=True)
@@ -21,7 +21,7 @@ FromStdin = Annotated[
 @users_app.command("add")
 def add_user(name: str, role: RoleOption, password_stdin: FromStdin = False, config: Config = None) -> None:
     """Add a user, and print the one-time link at which they choose a password."""
-    from node.console import users
+    from node.web.accounts import users
 
     settings, database = open_node(config)
     password = sys.stdin.readline().rstrip("\r\n") if password_stdin else None
@@ -32,7 +32,7 @@ def add_user(name: str, role: RoleOption, password_stdin: FromStdin = False, con
 @users_app.command("reset")
 def reset_user(name: str, config: Config = None) -> None:
     """End a user's password and sessions, and print a one-time link for a new password."""
-    from node.console import users
+    from node.web.accounts import users
 
     settings, database = open_node(config)
     print(users.link_to(settings, users.reset_user(database, shell_actor(), name)))
@@ -41,7 +41,7 @@ def reset_user(name: str, config: Config = None) -> None:
 @users_app.command("role")
 def change_role(name: str, role: Role, config: Config = None) -> None:
     """Give a user another role."""
-    from node.console import users
+    from node.web.accounts import users
 
     users.change_role(open_node(config)[1], shell_actor(), name, role)
     print(f"The user is now {role}.")
@@ -50,7 +50,7 @@ def change_role(name: str, role: Role, config: Config = None) -> None:
 @users_app.command("remove")
 def remove_user(name: str, config: Config = None) -> None:
     """Remove a user, and end their sessions."""
-    from node.console import users
+    from node.web.accounts import users
 
     users.remove_user(open_node(config)[1], shell_actor(), name)
     print("The user is removed.")
@@ -59,7 +59,7 @@ def remove_user(name: str, config: Config = None) -> None:
 @users_app.command("list")
 def list_users(config: Config = None) -> None:
     """List the users."""
-    from node.console import users
+    from node.web.accounts import users
 
     print_table(users.list_users(open_node(config)[1]), "name role has_password created_at")
 
@@ -67,7 +67,7 @@ def list_users(config: Config = None) -> None:
 @tokens_app.command("add")
 def add_token(name: str, role: RoleOption, config: Config = None) -> None:
     """Make a token and print it, this once. The role `sender` is for STOW-RS."""
-    from node.console import tokens
+    from node.web.accounts import tokens
 
     print(tokens.add_token(open_node(config)[1], shell_actor(), name, role))
 
@@ -75,7 +75,7 @@ def add_token(name: str, role: RoleOption, config: Config = None) -> None:
 @tokens_app.command("revoke")
 def revoke_token(name: str, config: Config = None) -> None:
     """End a token at once."""
-    from node.console import tokens
+    from node.web.accounts import tokens
 
     tokens.revoke_token(open_node(config)[1], shell_actor(), name)
     print("The token is revoked.")
@@ -84,6 +84,6 @@ def revoke_token(name: str, config: Config = None) -> None:
 @tokens_app.command("list")
 def list_tokens(config: Config = None) -> None:
     """List the tokens' names and roles."""
-    from node.console import tokens
+    from node.web.accounts import tokens
 
     print_table(tokens.list_tokens(open_node(config)[1]), "name role created_at")

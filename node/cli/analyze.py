@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.cli.shared import Models, Point, printable
+from node.cli.shared import Models, Point
 from node.records import DEFAULT_KINDS, AnalysisOptions, ResultKind, Status
+from node.terminal.text import printable
 from pipeline.names import DEFAULT_METHOD, DEFAULT_OPERATING_POINT, MethodName
 
 if TYPE_CHECKING:
-    from node.offline.records import FileResult, Task
+    from node.batch.analyze.records import FileResult, Task
 
 DEFAULT_TIMEOUT_SECONDS = 300
 MAX_DEFAULT_WORKERS = 8  # each may need most of a gigabyte
@@ -99,11 +100,11 @@ def analyze(
         other_classes=other_classes,
         kinds=_kinds(results) if out else frozenset(),
     )
-    from node.evaluate.progress import track
-    from node.offline.inputs import find_inputs
-    from node.offline.outputs import make_folder
-    from node.offline.records import Task
-    from node.offline.run import run_here, run_in_workers
+    from node.batch.analyze.inputs import find_inputs
+    from node.batch.analyze.outputs import make_folder
+    from node.batch.analyze.records import Task
+    from node.batch.analyze.run import run_here, run_in_workers
+    from node.terminal.progress import track
 
     inputs, task = find_inputs(paths, out), Task(options=options, out=out, stages=stages)
     if out:
@@ -128,21 +129,21 @@ def _kinds(results: list[str] | None) -> frozenset[ResultKind]:
 
 
 def _present(results: "Iterable[FileResult]", task: "Task", *, as_json: bool) -> Counter[Status]:
-    from node.offline import printing
-    from node.offline.outputs import Studies
+    from node.batch.analyze.outputs import Studies
+    from node.cli import print_analysis
 
     counts: Counter[Status] = Counter()
     rows, studies, stdout = [], Studies(), sys.stdout  # a progress bar on a terminal takes over `sys.stdout`
     for result in results:
         counts[result.outcome.status] += 1
         if as_json:
-            print(printing.as_json(result, task.options.method), file=stdout, flush=True)
+            print(print_analysis.as_json(result, task.options.method), file=stdout, flush=True)
         else:
-            rows += printing.as_rows(result)
+            rows += print_analysis.as_rows(result)
         if task.out and (conflict := studies.add(result)):
             print(f"{printable(result.file.path)} is reported apart. {conflict}.", file=sys.stderr)
     if not as_json:
-        print(printing.as_table(rows, counts))
+        print(print_analysis.as_table(rows, counts))
     if task.out:
         studies.write_reports(task.out, task.options.kinds)
         print(f"Results are in {printable(task.out)}", file=sys.stderr)

@@ -10,9 +10,10 @@ from typing import Annotated, Any
 import typer
 
 from node.cli.lookup import Key, StudyNumber, find_mammograms, find_studies, row_number
-from node.cli.shared import Config, open_node, printable, shell_actor
-from node.cli.tables import print_table, print_trace
+from node.cli.print_trace import print_table, print_trace
+from node.cli.shared import Config, open_node, shell_actor
 from node.records import Status
+from node.terminal.text import printable
 
 app = typer.Typer(help="Verify the log, query it, trace a study, reconcile a period.", no_args_is_help=True)
 
@@ -112,7 +113,7 @@ def trace(
 ) -> None:
     """Show all that is on record about a study: inputs, models, results, answers, and why it waits."""
     from node.audit import export
-    from node.audit.looks import record_view
+    from node.audit.access_log import record_view
     from node.audit.trace import trace_study
 
     settings, database = open_node(config)
@@ -179,8 +180,8 @@ def rerun(
 ) -> None:
     """Analyze a stored image, or a study's, again and compare. Sends nothing. Exits 1 on a difference."""
     from node.audit import export
-    from node.audit.rerun import rerun_image
-    from node.store.opening import open_store
+    from node.operate.rerun import rerun_image
+    from node.state.store.opening import open_store
 
     settings, database = open_node(config)
     all_same = True
@@ -195,8 +196,8 @@ def rerun(
 
 
 def _search(config: Path | None, kind: Any, since: str, until: str, **asked: Any) -> Iterable[Any]:
+    from node.audit.access_log import stream_search
     from node.audit.criteria import Criteria
-    from node.audit.looks import stream_search
     from node.audit.period import Period
 
     criteria = Criteria(period=Period.parse(since, until), **asked)

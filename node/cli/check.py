@@ -2,15 +2,16 @@
 
 import typer
 
-from node.cli.shared import Config, printable
+from node.cli.shared import Config
+from node.terminal.text import printable
 
 
 def check(config: Config = None) -> None:
     """Validate the settings, echo every destination, and say which results each accepts."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from node.deliver.probe import probe
-    from node.preflight import check_ports, check_storage, preflight
+    from node.flow.deliver.probe import probe
+    from node.service.preflight import check_ports, check_storage, preflight
     from node.settings.file import load_settings
 
     settings = load_settings(config)

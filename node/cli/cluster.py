@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def scheduler(config: Config = None) -> None:
     """Hand analysis from the dispatcher to the workers. Needs [cluster] in the settings."""
     _, cluster = _prepare(config)
-    from node.dispatch.cluster.scheduler import run_scheduler
+    from node.workers.cluster.scheduler import run_scheduler
 
     run_scheduler(cluster)
 
@@ -22,15 +22,15 @@ def scheduler(config: Config = None) -> None:
 def worker(config: Config = None) -> None:
     """Analyze images for a scheduler, `analysis.workers` at a time. Needs [cluster] in the settings."""
     settings, cluster = _prepare(config)
-    from node.dispatch.cluster.worker import run_worker
+    from node.workers.cluster.worker import run_worker
 
     run_worker(settings, cluster)
 
 
 def _prepare(config: "Path | None") -> "tuple[Settings, Cluster]":
-    from node.dispatch.cluster import check_cluster
-    from node.logs import start_logging
     from node.settings.file import load_settings
+    from node.terminal.logs import start_logging
+    from node.workers.cluster import check_cluster
 
     settings = load_settings(config)
     start_logging()

@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from node.cli.shared import Models, Point, printable
+from node.cli.shared import Models, Point
 from node.records import AnalysisOptions
+from node.terminal.text import printable
 from pipeline.names import DEFAULT_METHOD, DEFAULT_OPERATING_POINT, MethodName
 
 
@@ -30,11 +31,11 @@ def evaluate(
 
     An image that cannot be analyzed counts as missed, and makes the exit status 1.
     """
-    from node.evaluate import report as reports
-    from node.evaluate.cases import run_cases
-    from node.evaluate.labels import read_labels
-    from node.evaluate.progress import track
-    from node.offline.outputs import make_folder
+    from node.batch.analyze.outputs import make_folder
+    from node.batch.evaluate import summary
+    from node.batch.evaluate.cases import run_cases
+    from node.batch.evaluate.labels import read_labels
+    from node.terminal.progress import track
     from pipeline.methods import load_method
 
     images = read_labels(labels, split)
@@ -43,17 +44,17 @@ def evaluate(
         make_folder(out)
     options = AnalysisOptions(method=method, operating_point=operating_point, models_dir=models)
     running = run_cases(images, options, workers=workers or os.cpu_count() or 1, gallery=out is not None)
-    report = reports.make_report(list(track(running, "Images", len(images))), loaded, split)
+    report = summary.make_report(list(track(running, "Images", len(images))), loaded, split)
     failed = [case for case in report.cases if case.failure is not None]
     for case in failed:
         print(printable(f"Counted as missed: {case.image.file}: {case.failure}"), file=sys.stderr)
-    print(reports.as_json(report) if as_json else reports.as_tables(report))
+    print(summary.as_json(report) if as_json else summary.as_tables(report))
     if out:
-        from node.evaluate.gallery import write_gallery
-        from node.evaluate.plot import plot_froc
+        from node.batch.evaluate.gallery import write_gallery
+        from node.batch.evaluate.plot import plot_froc
 
-        (out / "figures.md").write_text(reports.as_tables(report) + "\n", "utf-8")
-        (out / "figures.json").write_text(reports.as_json(report) + "\n", "utf-8")
+        (out / "figures.md").write_text(summary.as_tables(report) + "\n", "utf-8")
+        (out / "figures.json").write_text(summary.as_json(report) + "\n", "utf-8")
         plot_froc(report.sections, method, out / "froc.png")
         write_gallery((tile for case in report.cases for tile in case.tiles), out)
     raise typer.Exit(1 if failed else 0)

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from node.cli.shared import Config, open_node, printable
+from node.cli.shared import Config, open_node
 from node.records import Status
+from node.terminal.text import printable
 
 _TABLE_ROWS = 50
 _LINE = "{:>7} {:>6}  {:19}  {:16} {:16} {:5} {:8} {:>5}  {}"
@@ -25,7 +26,7 @@ def jobs(
     ] = None,
 ) -> None:
     """List the received images and what became of each."""
-    from node.database.listing import job_rows, waiting_deliveries
+    from node.audit.listing import job_rows, waiting_deliveries
 
     _, database = open_node(config)
     with database.read() as connection:

@@ -17,8 +17,8 @@ def labels(
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")], config: Config = None
 ) -> None:
     """Export readers' decisions, with their images, as a labels file for evaluate and for training."""
-    from node.review.labels import LABELS_FILE, LabelsExport
-    from node.store.opening import open_store
+    from node.operate.review.labels import LABELS_FILE, LabelsExport
+    from node.state.store.opening import open_store
 
     settings, database = open_node(config)
     try:

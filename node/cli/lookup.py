@@ -7,7 +7,7 @@ import typer
 from node.errors import NodeError
 
 if TYPE_CHECKING:
-    from node.database.base import Database
+    from node.state.database.base import Database
 
 
 def row_number(text: str) -> int:
@@ -43,7 +43,7 @@ def find_studies(
 
     from node.audit.criteria import as_meant, identified_by
     from node.audit.trace import study_row
-    from node.database.tables import images
+    from node.state.database.tables import images
 
     if not keys and not number:
         raise WhichStudyError("Name a study by its accession number, patient ID or UID, or with --study")

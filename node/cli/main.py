@@ -12,10 +12,9 @@ from node.cli import (
     accounts,
     analyze,
     audit,
-    care,
+    backup,
     check,
     cluster,
-    demo,
     evaluate,
     jobs,
     labels,
@@ -23,6 +22,7 @@ from node.cli import (
     pull,
     serve,
 )
+from node.cli.demo.command import demo
 from node.errors import NodeError
 
 app = typer.Typer(
@@ -33,7 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks print local values, which may name a patient
 )
 _COMMANDS: tuple[Callable[..., None], ...] = (
-    demo.demo,
+    demo,
     serve.serve,
     check.check,
     check.health,
@@ -43,9 +43,9 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     analyze.analyze,
     evaluate.evaluate,
     labels.labels,
-    care.backup,
-    care.restore,
-    care.move_to_postgres,
+    backup.backup,
+    backup.restore,
+    backup.move_to_postgres,
     cluster.scheduler,
     cluster.worker,
 )

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from node.cli.lookup import Key, StudyNumber, WhichStudyError, find_studies
-from node.cli.shared import Config, open_node, printable, shell_actor
+from node.cli.shared import Config, open_node, shell_actor
 from node.records import Action
+from node.terminal.text import printable
 
 if TYPE_CHECKING:
-    from node.database.base import Database
+    from node.state.database.base import Database
 
 _HELP = {
     Action.RETRY: "Try a study's failed images and waiting results again, now.",
@@ -36,7 +37,7 @@ def _command(action: Action) -> Callable[..., None]:
         ] = False,
         config: Config = None,
     ) -> None:
-        from node.actions import NothingToDoError, act
+        from node.operate.actions import NothingToDoError, act
 
         settings, database = open_node(config)
         if everywhere and (keys or study or action not in (Action.RETRY, Action.CANCEL)):
@@ -61,9 +62,9 @@ def _command(action: Action) -> Callable[..., None]:
 def _stuck(database: "Database", action: Action, destination: str | None) -> list[tuple[int, int | None]]:
     from sqlalchemy import select
 
-    from node.database.states import OPEN, OUTSTANDING
-    from node.database.tables import deliveries, images, jobs, results
     from node.records import Status
+    from node.state.database.states import OPEN, OUTSTANDING
+    from node.state.database.tables import deliveries, images, jobs, results
 
     unsent = select(results.c.study_id).join(deliveries).where(deliveries.c.status.in_(OUTSTANDING))
     states = OPEN if action is Action.CANCEL else [Status.FAILED]

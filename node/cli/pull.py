@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from node.cli.shared import Config, open_node, printable, shell_actor
+from node.cli.shared import Config, open_node, shell_actor
 from node.errors import NodeError
+from node.terminal.text import printable
 
 _DAY = ["%Y-%m-%d", "%Y%m%d"]
 
@@ -33,7 +34,7 @@ def pull(
     from rich.console import Console
     from rich.progress import track
 
-    from node.receive.pull import MAX_BACKLOG, Archive, PullError
+    from node.flow.receive.pull import MAX_BACKLOG, Archive, PullError
 
     numbers = [number.strip() for number in accession or ()]
     if bool(numbers) == bool(since) or (until and not since):

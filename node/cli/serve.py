@@ -11,10 +11,10 @@ from node.cli.shared import Config
 
 def serve(config: Config = None) -> None:
     """Run the node: receive mammograms, analyze them and deliver the results."""
-    from node.logs import start_logging
-    from node.service import run_node
+    from node.flow.steps import Shutdown
+    from node.service.run import run_node
     from node.settings.file import load_settings
-    from node.steps import Shutdown
+    from node.terminal.logs import start_logging
 
     settings = load_settings(config)
     log = start_logging()

@@ -9,8 +9,8 @@ import typer
 from pipeline.names import OperatingPoint
 
 if TYPE_CHECKING:
-    from node.database.base import Database
     from node.settings.model import Settings
+    from node.state.database.base import Database
 
 Config = Annotated[
     Path | None,
@@ -24,8 +24,8 @@ Models = Annotated[
 
 def open_node(config: Path | None) -> "tuple[Settings, Database]":
     """The settings and database of a node, running or not."""
-    from node.database.opening import open_database
     from node.settings.file import load_settings
+    from node.state.database.opening import open_database
 
     settings = load_settings(config)
     return settings, open_database(settings)
@@ -33,8 +33,3 @@ def open_node(config: Path | None) -> "tuple[Settings, Database]":
 
 def shell_actor() -> str:
     return f"shell:{getpass.getuser()}"
-
-
-def printable(value: object) -> str:
-    """A header value must not be able to steer the terminal."""
-    return "".join(each if each.isprintable() else "?" for each in ("" if value is None else str(value)))

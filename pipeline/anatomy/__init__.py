@@ -8,8 +8,8 @@ import numpy as np
 
 from models.loader import Model
 from pipeline.anatomy.inputs import POSE_SHAPE, sample
-from pipeline.anatomy.passes import brightest_region, regions, segment, window_around
 from pipeline.anatomy.pose import Pose, find_pose
+from pipeline.anatomy.segmentation import brightest_region, regions, segment, window_around
 from pipeline.grid import Grid, Orientation
 from pipeline.outlines import as_outline, outline_of
 from pipeline.records import Mammogram, NotAnalyzableError, Outline

@@ -6,17 +6,21 @@ import numpy as np
 from pipeline.anatomy import Anatomy
 from pipeline.cnn_wavelet.breast import PITCH_MM, find_breast, unit_scale
 from pipeline.cnn_wavelet.pectoral import RAMP_STRENGTHS, find_pectoral, upright, without_ramps
-from pipeline.cnn_wavelet.reading import SHIPPED, Reading
+from pipeline.cnn_wavelet.variant import SHIPPED, CnnWaveletVariant
 from pipeline.grid import Grid
 from pipeline.outlines import as_outline, outline_of
 from pipeline.records import Mammogram, NotAnalyzableError, Outline, ShowStage
 
 
 def segment(
-    mammogram: Mammogram, *, oblique: bool, show_stage: ShowStage | None = None, reading: Reading = SHIPPED
+    mammogram: Mammogram,
+    *,
+    oblique: bool,
+    show_stage: ShowStage | None = None,
+    variant: CnnWaveletVariant = SHIPPED,
 ) -> Anatomy:
     image = unit_scale(Grid.over(mammogram, PITCH_MM).resample(mammogram.pixels))
-    breast = find_breast(image, reading)
+    breast = find_breast(image, variant)
     turn = upright((image * breast)[_box(breast)], breast[_box(breast)])
     grid = Grid.over(mammogram, PITCH_MM, turn)
     image, breast = np.ascontiguousarray(turn.apply(image)), np.ascontiguousarray(turn.apply(breast))
@@ -24,7 +28,7 @@ def segment(
     stages = {"median-filtered": image, "breast-mask": breast, "breast-cropped": cropped}
     muscle = np.zeros_like(breast)
     if oblique:
-        region, muscle[_box(breast)] = find_pectoral(cropped, reading)
+        region, muscle[_box(breast)] = find_pectoral(cropped, variant)
         stages |= {
             "ramps-subtracted": without_ramps(cropped, RAMP_STRENGTHS[-1]),
             "region-grown": region,

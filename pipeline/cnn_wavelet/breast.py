@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import binary_fill_holes
 from skimage.filters import threshold_otsu
 
-from pipeline.cnn_wavelet.reading import SHIPPED, Reading
+from pipeline.cnn_wavelet.variant import SHIPPED, CnnWaveletVariant
 from pipeline.records import NotAnalyzableError
 
 PITCH_MM = 0.5  # of the grid on which the breast and the muscle are found
@@ -23,13 +23,13 @@ def unit_scale(pixels: np.ndarray) -> np.ndarray:
     return ((smooth - low) / ((high - low) or 1)).clip(0, 1)
 
 
-def find_breast(image: np.ndarray, reading: Reading = SHIPPED) -> np.ndarray:
+def find_breast(image: np.ndarray, variant: CnnWaveletVariant = SHIPPED) -> np.ndarray:
     """The mask of the breast, muscle included, in an image from `unit_scale`."""
     margin = math.ceil(min(image.shape) / 14)
     inside_frame = np.zeros(image.shape, bool)
     inside_frame[margin:-margin, margin:-margin] = True
-    bright = image > _threshold(image, inside_frame, reading)
-    if reading.frame_cuts_tissue:
+    bright = image > _threshold(image, inside_frame, variant)
+    if variant.frame_cuts_tissue:
         return _largest(bright & inside_frame, inside_frame)
     side = round(BRIDGE_MM / PITCH_MM) | 1
     disk = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
@@ -40,11 +40,11 @@ def find_breast(image: np.ndarray, reading: Reading = SHIPPED) -> np.ndarray:
     return _largest(bright & cv2.dilate(core.view(np.uint8), disk).view(bool), inside_frame)
 
 
-def _threshold(image: np.ndarray, inside_frame: np.ndarray, reading: Reading) -> float:
-    if reading.breast_threshold == "tenth":
+def _threshold(image: np.ndarray, inside_frame: np.ndarray, variant: CnnWaveletVariant) -> float:
+    if variant.breast_threshold == "tenth":
         return 0.1
     otsu = float(threshold_otsu(image))
-    if reading.breast_threshold == "otsu":
+    if variant.breast_threshold == "otsu":
         return otsu
     # Air is the flat part of Otsu's dark class; exact zeros beside a fogged film are padding.
     spread = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from scipy.ndimage import map_coordinates
 
-from pipeline.cnn_wavelet.reading import SHIPPED, Reading
+from pipeline.cnn_wavelet.variant import SHIPPED, CnnWaveletVariant
 from pipeline.grid import ORIENTATIONS, Orientation
 
 SEED = (10, 10)
@@ -49,18 +49,18 @@ def without_ramps(image: np.ndarray, strength: float) -> np.ndarray:
     return (image - strength * image.max() * (down[:, None] + across)).clip(0)
 
 
-def find_pectoral(image: np.ndarray, reading: Reading = SHIPPED) -> tuple[np.ndarray, np.ndarray]:
+def find_pectoral(image: np.ndarray, variant: CnnWaveletVariant = SHIPPED) -> tuple[np.ndarray, np.ndarray]:
     """The region that was grown, and the muscle's mask. `image` is upright and 0 outside the breast."""
     muscle = np.zeros(image.shape, bool)
     if min(image.shape) < LEAST_EDGE_ROWS:
         return muscle, muscle
-    grow = _grow_until_uniform if reading.stop_by == "uniformity" else _grow_until_leak
-    fits = [(region, edge) for region in grow(image, reading) if (edge := _fit_edge(region)) is not None]
+    grow = _grow_until_uniform if variant.stop_by == "uniformity" else _grow_until_leak
+    fits = [(region, edge) for region in grow(image, variant) if (edge := _fit_edge(region)) is not None]
     if not fits:
         return muscle, muscle
     slopes = _slopes(image)
     fits.sort(key=lambda fit: -_edge_strength(fit[1], slopes))
-    if reading.snap_to_edge:
+    if variant.snap_to_edge:
         fits = [(region, _snap(edge, slopes)) for region, edge in fits[:SNAPPED_ROUNDS]]
     region, edge = max(fits, key=lambda fit: _edge_strength(fit[1], slopes))
     # The muscle ends at the foot of its edge, a pixel past the steepest point.
@@ -68,21 +68,21 @@ def find_pectoral(image: np.ndarray, reading: Reading = SHIPPED) -> tuple[np.nda
     return region, muscle & (image > 0)
 
 
-def _rounds(remainder: np.ndarray, start: float, reading: Reading) -> Iterator[np.ndarray]:
+def _rounds(remainder: np.ndarray, start: float, variant: CnnWaveletVariant) -> Iterator[np.ndarray]:
     """The region around the seed in each round, as the threshold falls."""
     corner = cv2.blur(remainder[: 4 * SEED[1], : 2 * SEED[0]], (5, 5))
-    seed = SEED if reading.fixed_seed else cv2.minMaxLoc(corner)[3]
+    seed = SEED if variant.fixed_seed else cv2.minMaxLoc(corner)[3]
     for threshold in np.arange(min(start, remainder[seed[1], seed[0]]), 0, -THRESHOLD_STEP):
         above = (remainder >= threshold).view(np.uint8)
         cv2.floodFill(above, None, seed, 2)
         yield above == 2
 
 
-def _grow_until_uniform(image: np.ndarray, reading: Reading) -> Iterator[np.ndarray]:
+def _grow_until_uniform(image: np.ndarray, variant: CnnWaveletVariant) -> Iterator[np.ndarray]:
     """The one round at which the paper stops."""
     remainder = without_ramps(image, 1.0)
     kept, before = np.zeros(image.shape, bool), np.inf
-    for region in _rounds(remainder, remainder.sum() / max(np.count_nonzero(remainder), 1), reading):
+    for region in _rounds(remainder, remainder.sum() / max(np.count_nonzero(remainder), 1), variant):
         uniformity = 100 * (1 - remainder[region].std() / remainder[region].mean())
         if uniformity < LEAST_UNIFORMITY and kept.any():
             break
@@ -93,11 +93,11 @@ def _grow_until_uniform(image: np.ndarray, reading: Reading) -> Iterator[np.ndar
     yield kept
 
 
-def _grow_until_leak(image: np.ndarray, reading: Reading) -> Iterator[np.ndarray]:
+def _grow_until_leak(image: np.ndarray, variant: CnnWaveletVariant) -> Iterator[np.ndarray]:
     """Every round that could be the muscle; the strength of its edge chooses among them."""
     for strength in RAMP_STRENGTHS:
         remainder = cv2.GaussianBlur(without_ramps(image, strength), (0, 0), 1.5)
-        yield from takewhile(lambda region: region.mean() <= LARGEST_SHARE, _rounds(remainder, 1, reading))
+        yield from takewhile(lambda region: region.mean() <= LARGEST_SHARE, _rounds(remainder, 1, variant))
 
 
 def _fit_edge(region: np.ndarray) -> np.ndarray | None:

@@ -9,8 +9,8 @@ import pywt
 from skimage.filters import threshold_otsu
 
 from pipeline.bodies import Bodies, measure_bodies
-from pipeline.cnn_wavelet.reading import SHIPPED, Reading
 from pipeline.cnn_wavelet.tiles import STRIDE_PX, TILE_PX
+from pipeline.cnn_wavelet.variant import SHIPPED, CnnWaveletVariant
 from pipeline.field import Field, cut_patches
 from pipeline.records import ShowStage
 
@@ -23,7 +23,10 @@ _CENTRE = slice(TILE_PX // 2 - STRIDE_PX // 2, TILE_PX // 2 + STRIDE_PX // 2)
 
 
 def find_specks(
-    field: Field, centers: np.ndarray, show_stage: ShowStage | None = None, reading: Reading = SHIPPED
+    field: Field,
+    centers: np.ndarray,
+    show_stage: ShowStage | None = None,
+    variant: CnnWaveletVariant = SHIPPED,
 ) -> Bodies:
     """Each tile fills in its central square of one mask, so a speck that straddles tiles is found once."""
     noise = cv2.resize(field.noise, field.pixels.shape[::-1])
@@ -34,9 +37,9 @@ def find_specks(
         )
         top_hat = cv2.morphologyEx(cv2.GaussianBlur(tile, (5, 5), 0.75), cv2.MORPH_TOPHAT, DISK)
         smooth = approximation(top_hat)
-        detail = smooth if reading.approximation_is == "signal" else top_hat - smooth
-        binary = _binarise(detail / tile_noise, reading)
-        grey = _intensity(tile, band, field, reading)
+        detail = smooth if variant.approximation_is == "signal" else top_hat - smooth
+        binary = _binarise(detail / tile_noise, variant)
+        grey = _intensity(tile, band, field, variant)
         left, top = center - STRIDE_PX // 2
         square = mosaics[:, top : top + STRIDE_PX, left : left + STRIDE_PX]
         stages = np.stack([stage[_CENTRE, _CENTRE] for stage in (top_hat, detail, binary, grey)])
@@ -66,16 +69,16 @@ def _approximation_matrix() -> np.ndarray:
     return pywt.waverec([coarse, *map(np.zeros_like, details)], WAVELET, axis=0)[:TILE_PX]
 
 
-def _binarise(contrast: np.ndarray, reading: Reading) -> np.ndarray:
+def _binarise(contrast: np.ndarray, variant: CnnWaveletVariant) -> np.ndarray:
     """Specks are a hundredth of a tile, so over all its pixels Otsu's method would only halve the noise."""
     low, high = BRIGHT_TAIL
-    values = contrast if reading.otsu_over == "tile" else contrast[contrast > low].clip(max=high)
+    values = contrast if variant.otsu_over == "tile" else contrast[contrast > low].clip(max=high)
     return contrast > (threshold_otsu(values, 64) if values.size else low)
 
 
-def _intensity(tile: np.ndarray, band: np.ndarray, field: Field, reading: Reading) -> np.ndarray:
+def _intensity(tile: np.ndarray, band: np.ndarray, field: Field, variant: CnnWaveletVariant) -> np.ndarray:
     """The picture that I_min reads, on a scale of 0 to 255."""
-    if reading.i_min_reads == "contrast":
+    if variant.i_min_reads == "contrast":
         return band * (255 / WHITE)
-    low, high = (tile.min(), tile.max()) if reading.i_min_reads == "tile" else (0, field.level.max())
+    low, high = (tile.min(), tile.max()) if variant.i_min_reads == "tile" else (0, field.level.max())
     return (tile - low) * 255 / ((high - low) or 1)

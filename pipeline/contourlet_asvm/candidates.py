@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pipeline.bodies import Bodies, measure_bodies
-from pipeline.contourlet_asvm.enhance import SHIPPED, Reading, enhance
+from pipeline.contourlet_asvm.enhance import SHIPPED, ContourletVariant, enhance
 from pipeline.field import Field
 from pipeline.records import ShowStage
 
@@ -22,14 +22,14 @@ class Candidates:
 
 
 def find_candidates(
-    field: Field, show_stage: ShowStage | None = None, reading: Reading = SHIPPED
+    field: Field, show_stage: ShowStage | None = None, variant: ContourletVariant = SHIPPED
 ) -> Candidates:
     size = field.pixels.shape[::-1]
     breast = cv2.resize(field.breast.view(np.uint8), size, interpolation=cv2.INTER_NEAREST).view(bool)
-    low_pass, detail = enhance(field.pixels, reading)
+    low_pass, detail = enhance(field.pixels, variant)
     contrast = cv2.GaussianBlur(detail, (5, 5), 0.75) / cv2.resize(field.noise, size)
-    grey = contrast.clip(*CONTRAST_RANGE) if reading.classes_of == "detail" else low_pass + detail
-    borders = kmeans_borders(grey[breast], reading.classes)
+    grey = contrast.clip(*CONTRAST_RANGE) if variant.classes_of == "detail" else low_pass + detail
+    borders = kmeans_borders(grey[breast], variant.classes)
     bodies, labels = measure_bodies(breast & (grey > borders[-1]), field.band)
     bodies = bodies[bodies.speck_sized & (bodies.peak >= LEAST_CONTRAST)].within(field, field.breast)
     bodies = bodies[np.argsort(-bodies.peak, kind="stable")[:MAX_CANDIDATES]]

@@ -13,7 +13,7 @@ _NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class ContourletVariant:
     """Where the paper can be read in two ways. The defaults ship; docs/methods.md measures the others."""
 
     median_of: Literal["values", "magnitudes"] = "magnitudes"
@@ -23,29 +23,29 @@ class Reading:
     classes: int = 6
 
 
-SHIPPED = Reading()
+SHIPPED = ContourletVariant()
 
 
-def enhance(pixels: np.ndarray, reading: Reading = SHIPPED) -> tuple[np.ndarray, np.ndarray]:
+def enhance(pixels: np.ndarray, variant: ContourletVariant = SHIPPED) -> tuple[np.ndarray, np.ndarray]:
     """The enhanced image, as its low-pass part and its detail."""
     transform = decompose(pixels, LEVELS)
     for level in transform.levels:
-        _clean(level, reading)
+        _clean(level, variant)
     detail = reconstruct(replace(transform, low_pass=np.zeros_like(transform.low_pass)))
     return _low_pass(transform), detail
 
 
-def _clean(level: np.ndarray, reading: Reading) -> None:
+def _clean(level: np.ndarray, variant: ContourletVariant) -> None:
     for band in sub_bands(level):
         # A speck is too small to raise the median of the magnitudes, which thus measures the noise.
         typical = cv2.medianBlur(np.abs(band), 5)
-        if reading.median_of == "values":
+        if variant.median_of == "values":
             band[:] = cv2.medianBlur(np.ascontiguousarray(band), 3)
-        band *= np.abs(band) > reading.noise_medians * typical
+        band *= np.abs(band) > variant.noise_medians * typical
     kept = (level != 0).view(np.uint8)
-    if reading.dots_go_by == "opening":
+    if variant.dots_go_by == "opening":
         level *= cv2.morphologyEx(kept, cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
-    elif reading.dots_go_by == "neighbours":
+    elif variant.dots_go_by == "neighbours":
         level *= cv2.dilate(kept, _NEIGHBOURS)
 
 

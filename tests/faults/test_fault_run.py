@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from pydicom.uid import generate_uid
 
-from node.demo.phantom import STANDARD_VIEWS, generate_view
+from node.cli.demo.phantom import STANDARD_VIEWS, generate_view
 from tests.faults.mishaps import Mishaps, small_disk
 from tests.support.needs import wait_for
 from tests.support.node import Node

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from models.loader import SHIPPED
-from node.evaluate.cases import run_cases
-from node.evaluate.labels import read_labels
-from node.evaluate.report import make_report
+from node.batch.evaluate.cases import run_cases
+from node.batch.evaluate.labels import read_labels
+from node.batch.evaluate.summary import make_report
 from node.records import AnalysisOptions
 from pipeline.methods import load_method
 from pipeline.names import DEFAULT_METHOD

@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from node.deliver.commitment import COMMITMENT_CLASS
+from node.analysis.results.classes import SOP_CLASSES
 from node.dicom.syntaxes import LOSSLESS_SYNTAXES
-from node.receive.listener import service_contexts
-from node.receive.negotiation import PREFERENCE
-from node.receive.pull import FIND, MOVE
-from node.results.classes import SOP_CLASSES
+from node.flow.deliver.commitment import COMMITMENT_CLASS
+from node.flow.receive.listener import service_contexts
+from node.flow.receive.negotiation import PREFERENCE
+from node.flow.receive.pull import FIND, MOVE
 
 STATEMENT = (Path(__file__).parents[2] / "docs" / "conformance.md").read_text()
 

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from node.demo.phantom import generate_view
+from node.cli.demo.phantom import generate_view
 from pipeline.grid import ORIENTATIONS
 from pipeline.polarity import is_inverted
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from benchmarks.methods_speed import FULL_SHAPE, FULL_SPACING_MM, crowded
-from node.demo.phantom import SMALL_SHAPE, SMALL_SPACING_MM, generate_view, planted_specks
-from node.evaluate.cases import run_cases
-from node.evaluate.figures import figures_of
-from node.evaluate.labels import read_labels
+from node.batch.evaluate.cases import run_cases
+from node.batch.evaluate.figures import figures_of
+from node.batch.evaluate.labels import read_labels
+from node.cli.demo.phantom import SMALL_SHAPE, SMALL_SPACING_MM, generate_view, planted_specks
 from node.records import AnalysisOptions
 from pipeline.grid import ORIENTATIONS
 from pipeline.methods import load_method

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import httpx
 import psutil
 
-from node.console.roles import USER_ROLES, Role
-from node.console.tokens import add_token
-from node.console.users import add_user
+from node.web.accounts.roles import USER_ROLES, Role
+from node.web.accounts.tokens import add_token
+from node.web.accounts.users import add_user
 from tests.support.needs import need_program
 
 PASSWORD = "three plain words"

@@ -4,8 +4,8 @@ import os
 import signal
 import time
 
-from node.analyze.outcome import Outcome
-from node.offline.records import FileResult
+from node.analysis.outcome import Outcome
+from node.batch.analyze.records import FileResult
 from node.records import Status
 
 

@@ -11,7 +11,7 @@ import pydicom
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 
-from node.demo.phantom import wrap_pixels
+from node.cli.demo.phantom import wrap_pixels
 from node.dicom.encoding import encode
 
 ENCODERS = {

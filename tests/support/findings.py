@@ -3,14 +3,14 @@
 import io
 from dataclasses import replace
 
-from node.analyze.identity import identify
-from node.analyze.outcome import Outcome, ReportedImage
-from node.analyze.reading import read_dicom
-from node.demo.phantom import planted_specks
+from node.analysis.identity import identify
+from node.analysis.mammogram import read_dicom
+from node.analysis.outcome import Outcome, ReportedImage
+from node.analysis.results.image import write_image_results
+from node.cli.demo.phantom import planted_specks
 from node.dicom.header import read_header
 from node.dicom.pixels import DicomFile
 from node.records import AnalysisOptions, ResultKind, Status
-from node.results.image import write_image_results
 from pipeline.clustering import make_cluster
 from pipeline.outlines import outline_of
 from pipeline.records import Calcification, Findings

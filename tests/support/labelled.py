@@ -1,7 +1,7 @@
 """Labelled images, made of the phantom."""
 
-from node.demo.phantom import generate_view
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage
+from node.cli.demo.phantom import generate_view
 
 
 def clear_images(folder, patients):

@@ -8,8 +8,8 @@ import psutil
 import tomli_w
 from sqlalchemy import text
 
-from node.database.opening import open_database
 from node.settings.file import load_settings
+from node.state.database.opening import open_database
 from tests.support.needs import MAMMONODE, free_port, wait_for
 from tests.support.peers import send
 

@@ -8,8 +8,8 @@ from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import AE, _config, build_context, evt
 from pynetdicom.sop_class import Verification
 
-from node.network.association import MAX_PDU, tune
-from node.results.classes import SOP_CLASSES
+from node.analysis.results.classes import SOP_CLASSES
+from node.dicom.network.association import MAX_PDU, tune
 from tests.support.needs import free_port
 
 _NO_DELAY = (evt.EVT_CONN_OPEN, lambda event: tune(event.assoc.dul.socket.socket, 60))

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from pydicom.uid import generate_uid
 
-from node.demo.phantom import STANDARD_VIEWS, generate_view
+from node.cli.demo.phantom import STANDARD_VIEWS, generate_view
 
 _view = cache(generate_view)
 

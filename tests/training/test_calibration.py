@@ -2,7 +2,7 @@ from collections import Counter
 
 import numpy as np
 
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage
 from training.calibration import RATES, operating_points, patient_folds
 
 TRIANGLE = ((0, 0), (9, 0), (0, 9))

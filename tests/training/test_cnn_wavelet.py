@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from models.loader import load_model
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage
 from pipeline.cnn_wavelet.tiles import TILE_PX
 from tests.support.labelled import clear_images
 from training.cnn_wavelet.tiles import Kind, TileSet, collect_tiles

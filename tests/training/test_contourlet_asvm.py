@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from models.loader import Model, load_model, save_model
-from node.demo.phantom import SMALL_SPACING_MM, generate_view
+from node.cli.demo.phantom import SMALL_SPACING_MM, generate_view
 from pipeline.methods import load_method
 from pipeline.names import MethodName
 from pipeline.records import Mammogram

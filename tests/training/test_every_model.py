@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from models.loader import SHIPPED, load_model
-from node.demo.phantom import generate_view
-from node.evaluate.labels import LabelsError
+from node.batch.evaluate.labels import LabelsError
+from node.cli.demo.phantom import generate_view
 from training import every_model
 from training.every_model import train_models, training_images
 from training.run import MissingLabelsError

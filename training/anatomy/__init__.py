@@ -9,7 +9,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
 from models.loader import Model
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage
 from pipeline.anatomy.inputs import OUTLINE_SHAPE, POSE_SHAPE
 from pipeline.anatomy.pose import find_pose
 from training.anatomy.fit import Round, fit, guess_masks

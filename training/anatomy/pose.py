@@ -6,8 +6,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from pipeline.anatomy.inputs import POSE_SHAPE, channels, resized
-from pipeline.anatomy.passes import brightest_region, window_around
 from pipeline.anatomy.pose import Answer
+from pipeline.anatomy.segmentation import brightest_region, window_around
 from pipeline.grid import ORIENTATIONS
 from training.anatomy.artefacts import Rng, add_labels, as_scanned_film, breast_free
 from training.anatomy.nets import PoseNet, forward

@@ -5,14 +5,14 @@ from enum import Enum, auto
 import cv2
 import numpy as np
 
-from pipeline.anatomy.passes import muscle_window
+from pipeline.anatomy.segmentation import muscle_window
 from training.anatomy import artefacts
 from training.anatomy.artefacts import Rng, smooth_field
 from training.anatomy.views import View
 
 
 class Framing(Enum):
-    """The three passes of `pipeline.anatomy.passes`."""
+    """The three passes of `pipeline.anatomy.segmentation`."""
 
     WHOLE = auto()
     BREAST = auto()

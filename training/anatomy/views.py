@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage
 from pipeline.anatomy import CRANIOCAUDAL_VIEWS
-from pipeline.anatomy.passes import Net, largest_region, segment
+from pipeline.anatomy.segmentation import Net, largest_region, segment
 from pipeline.grid import Grid, Orientation
 from pipeline.outlines import fill_outline
 from pipeline.records import Outline

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from models.loader import Model
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage
 from pipeline.cnn_wavelet import analyze
 from pipeline.cnn_wavelet.anatomy import segment
 from pipeline.cnn_wavelet.tiles import tile_centers, tile_odds

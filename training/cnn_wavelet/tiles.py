@@ -7,7 +7,7 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage
 from pipeline.cnn_wavelet.anatomy import segment
 from pipeline.cnn_wavelet.tiles import STRIDE_PX, TILE_PX, cut_tiles, tile_centers
 from pipeline.field import Field, make_field

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from functools import partial
 
 from models.loader import Model
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage
 from pipeline.contourlet_asvm import analyze
 from pipeline.names import MethodName
 from training.contourlet_asvm.classifiers import fit_adaptive, tuned_settings

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from models.loader import Model
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage
 from pipeline.anatomy import find_anatomy
 from pipeline.contourlet_asvm.candidates import Candidates, find_candidates
 from pipeline.contourlet_asvm.features import FEATURE_COUNT, describe

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 from models.loader import Model
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage
 from pipeline.records import NotAnalyzableError
 from pipeline.scoring import MISSED, hit_score
 from pipeline.speck_net import CLUSTER_NET, SPECK_NET, analyze

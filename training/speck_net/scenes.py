@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from models.loader import Model
-from node.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage
 from pipeline.anatomy import Anatomy, find_anatomy
 from pipeline.field import PITCH_MM, Field, cut_patches
 from pipeline.grid import AS_STORED, Grid

@@ -1,7 +1,7 @@
 import pytest
 
-from node.database.opening import open_database
 from node.settings.model import Settings
+from node.state.database.opening import open_database
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from sqlalchemy import text
 
-from node.care.retention import purge
-from node.database.tables import images, results
-from node.review.decisions import NewDecision, Verdict, decide
-from node.store.opening import open_store
+from node.operate.retention.purger import purge
+from node.operate.review.decisions import NewDecision, Verdict, decide
+from node.state.database.tables import images, results
+from node.state.store.opening import open_store
 from tests.support.needs import wait_for
 from tests.support.node import Node
 from tests.support.peers import Pacs

@@ -17,11 +17,11 @@ from node.audit.drift import count_marks, marks_per_day
 from node.audit.period import Period, PeriodError
 from node.audit.queries import EventQuery, ImageQuery
 from node.audit.reconcile import reconcile
-from node.database.opening import open_database
-from node.database.tables import deliveries, images, jobs, studies
-from node.database.transaction import utc_now
 from node.records import Status
 from node.settings.model import Settings
+from node.state.database.opening import open_database
+from node.state.database.tables import deliveries, images, jobs, studies
+from node.state.database.transaction import utc_now
 
 COUNT, DAYS = 420, 30
 MANUAL = (Path(__file__).parents[3] / "docs/audit.md").read_text()

@@ -7,7 +7,7 @@ from sqlalchemy import delete, select, text
 
 from node.audit import verify
 from node.audit.verify import BadHeadError, verify_log
-from node.database.tables import audit_events
+from node.state.database.tables import audit_events
 
 
 def log(database, count):

@@ -9,11 +9,11 @@ from pydicom.fileset import FileSet
 from typer.testing import CliRunner
 
 from models.loader import ModelError
-from node.analyze.image import analyze_dicom
+from node.analysis.image import analyze_dicom
+from node.batch.analyze import run
+from node.cli.demo.phantom import generate_view
 from node.cli.main import app
-from node.demo.phantom import generate_view
 from node.errors import NodeError
-from node.offline import run
 from node.records import AnalysisOptions, ResultKind
 from pipeline.outlines import fill_outline
 from tests.support.dicom_files import cells_of, changed, tiny_view, to_bytes, without_meta

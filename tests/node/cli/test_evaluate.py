@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from node.demo.phantom import generate_view, planted_specks
+from node.cli.demo.phantom import generate_view, planted_specks
 from tests.support.needs import MAMMONODE
 
 pytestmark = pytest.mark.slow

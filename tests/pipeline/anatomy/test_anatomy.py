@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models.loader import load_model
-from node.analyze.files import read_mammogram
-from node.demo.phantom import SMALL_SPACING_MM, generate_view
-from node.evaluate.labels import read_labels
+from node.analysis.files import read_mammogram
+from node.batch.evaluate.labels import read_labels
+from node.cli.demo.phantom import SMALL_SPACING_MM, generate_view
 from pipeline.anatomy import find_anatomy, require_breast
 from pipeline.grid import ORIENTATIONS
 from pipeline.outlines import MAX_VERTICES, area_of, fill_outline

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from node.evaluate.labels import read_labels
+from node.batch.evaluate.labels import read_labels
 from pipeline.cnn_wavelet.anatomy import segment
 from pipeline.grid import ORIENTATIONS
 from pipeline.outlines import fill_outline

@@ -5,16 +5,16 @@ import pywt
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.cnn_wavelet.reading import Reading
 from pipeline.cnn_wavelet.specks import approximation, find_specks
 from pipeline.cnn_wavelet.tiles import STRIDE_PX, TILE_PX, tile_centers
+from pipeline.cnn_wavelet.variant import CnnWaveletVariant
 from pipeline.field import BLOCK_PX
 from tests.support.tissue import field_of, tissue
 
 
-def specks_in(pixels, **reading):
+def specks_in(pixels, **variant):
     field = field_of(pixels)
-    return find_specks(field, tile_centers(field.breast), reading=Reading(**reading))
+    return find_specks(field, tile_centers(field.breast), variant=CnnWaveletVariant(**variant))
 
 
 @pytest.mark.filterwarnings("ignore:Level value")

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from pipeline.contourlet_asvm import features
 from pipeline.contourlet_asvm.candidates import MAX_CANDIDATES, find_candidates, kmeans_borders
-from pipeline.contourlet_asvm.enhance import Reading, enhance
+from pipeline.contourlet_asvm.enhance import ContourletVariant, enhance
 from tests.support.tissue import field_of, tissue
 
 
@@ -18,7 +18,9 @@ def test_enhancement_lowers_the_noise_and_keeps_a_speck():
 
 def test_a_median_of_the_coefficients_themselves_erases_the_speck():
     pixels = tissue(128, [(64, 64)])
-    assert enhance(pixels, Reading(median_of="values"))[1][64, 64] < 0.4 * enhance(pixels)[1][64, 64]
+    assert (
+        enhance(pixels, ContourletVariant(median_of="values"))[1][64, 64] < 0.4 * enhance(pixels)[1][64, 64]
+    )
 
 
 def test_kmeans_puts_its_borders_between_the_modes():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from node.analyze.files import read_mammogram
+from node.analysis.files import read_mammogram
 from pipeline.grid import ORIENTATIONS
 from pipeline.methods import load_method
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from node.demo.phantom import FULL_SHAPE, FULL_SPACING_MM, STANDARD_VIEWS, generate_view, planted_specks
+from node.cli.demo.phantom import FULL_SHAPE, FULL_SPACING_MM, STANDARD_VIEWS, generate_view, planted_specks
 from pipeline.methods import load_method
 from pipeline.names import OperatingPoint
 from pipeline.records import Mammogram, NotAnalyzableError

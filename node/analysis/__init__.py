@@ -1,0 +1,1 @@
+"""DICOM in, findings and result objects out. No database, no socket."""

@@ -1,0 +1,67 @@
+"""Analyzes one image and writes its own result objects. A bad image is an outcome, never an exception."""
+
+import logging
+import traceback
+from dataclasses import dataclass
+from typing import Any
+
+from models.loader import ModelError
+from node import VERSION
+from node.analysis.mammogram import SkippedError, orientation_notes, read_dicom, spacing_for
+from node.analysis.outcome import Analysis, Outcome
+from node.analysis.results.image import write_image_results
+from node.dicom.pixels import DicomFile
+from node.errors import NodeError
+from node.records import AnalysisOptions, Status
+from pipeline.methods import load_method
+from pipeline.records import Mammogram, NotAnalyzableError, ShowStage
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Examination:
+    analysis: Analysis
+    mammogram: Mammogram | None = None  # if it was analyzed
+
+
+def analyze_dicom(data: bytes | bytearray | memoryview, options: AnalysisOptions) -> Analysis:
+    return examine(data, options).analysis
+
+
+def examine(
+    data: bytes | bytearray | memoryview, options: AnalysisOptions, show_stage: ShowStage | None = None
+) -> Examination:
+    """Raises only what is the machine's fault and not the image's: a missing model, or a lack of memory."""
+    method = load_method(options.method, options.operating_point, options.models_dir)
+    known: dict[str, Any] = {
+        "software_version": VERSION,
+        "method": str(method.name),
+        "model_hash": method.model_hash,
+        "operating_point": str(method.operating_point),
+        "threshold": method.threshold,
+    }
+    try:
+        file = DicomFile.parse(data)
+        known["pixel_sha256"] = file.pixel_sha256
+        if spacing := spacing_for(file.header, options):
+            known |= {"spacing_mm": spacing.mm, "spacing_source": spacing.source}
+        reading = read_dicom(file, options)
+        findings = method(reading.mammogram, show_stage)
+        notes = reading.notes + orientation_notes(file.header, findings.breast, file.shape)
+        outcome = Outcome(status=Status.ANALYZED, findings=findings, notes=notes, **known)
+        results = write_image_results(options.kinds, file.header, reading.mammogram, outcome)
+        return Examination(Analysis(outcome=outcome, results=results), reading.mammogram)
+    except (ModelError, MemoryError):
+        raise
+    except (SkippedError, NotAnalyzableError) as error:
+        status, reason = Status.SKIPPED, str(error)
+    except NodeError as error:
+        status, reason = Status.FAILED, str(error)
+    except Exception as error:  # a library's message may quote the header, so only the place is kept
+        status, reason = (
+            Status.FAILED,
+            f"The analysis stopped with an internal error ({type(error).__name__})",
+        )
+        log.error("%s\n%s", reason, "".join(traceback.format_tb(error.__traceback__)))
+    return Examination(Analysis(outcome=Outcome(status=status, reason=reason, **known)))

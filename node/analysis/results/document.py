@@ -1,0 +1,81 @@
+"""What every result shares: its patient, study, series and equipment."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pydicom.uid import generate_uid
+
+from node import VERSION
+from node.analysis.results.classes import SOP_CLASSES
+from node.analysis.results.source import Source
+from node.analysis.results.wording import describe, headline
+from node.dicom.encoding import Attributes, encode_file
+from node.dicom.patient import patient_and_study
+from node.dicom.purpose import EQUIPMENT_NAME
+from node.records import STUDY_KINDS, ResultKind, ResultObject
+
+
+class _Series(NamedTuple):
+    modality: str
+    number: int  # high, so that viewers list results after the images
+    name: str
+
+
+_SERIES = {
+    ResultKind.MEASUREMENT_SR: _Series("SR", 9001, "CAD marks"),
+    ResultKind.CAD_SR: _Series("SR", 9002, "CAD report"),
+    ResultKind.SEG: _Series("SEG", 9003, "CAD masks"),
+    ResultKind.SEG_STRICT: _Series("SEG", 9004, "CAD masks"),
+    ResultKind.GSPS: _Series("PR", 9005, "CAD marks"),
+    ResultKind.CAPTURE: _Series("OT", 9006, "CAD picture"),
+}
+_MAX_COMMENT_LENGTH = 10240
+
+
+def date_and_time_now() -> tuple[str, str]:
+    now = datetime.now().astimezone()  # local, as the modality's own times are
+    return f"{now:%Y%m%d}", f"{now:%H%M%S.%f}"
+
+
+def finish(kind: ResultKind, sources: Sequence[Source], attributes: Attributes) -> ResultObject:
+    """Each object is a series of its own, as viewers show only one SEG or report of a series."""
+    series, first = _SERIES[kind], sources[0]
+    subject = series.name if kind in STUDY_KINDS else f"{series.name} {first.label}"
+    models = {(each.outcome.method, each.outcome.model_hash) for each in sources if each.outcome.model_hash}
+    instance_uid, series_uid = generate_uid(prefix=None), generate_uid(prefix=None)
+    date, time = date_and_time_now()
+    shared: dict[str, Any] = {
+        "StudyInstanceUID": first.uid("StudyInstanceUID"),
+        "SOPClassUID": SOP_CLASSES[kind],
+        "SOPInstanceUID": instance_uid,
+        "InstanceNumber": 1,
+        "InstanceCreationDate": date,
+        "InstanceCreationTime": time,
+        "SeriesInstanceUID": series_uid,
+        "SeriesNumber": series.number,
+        "SeriesDate": date,
+        "SeriesTime": time,
+        "SeriesDescription": f"{subject}: {headline(sources)}"[:49] + " (research use)",
+        "Modality": series.modality,
+        "Manufacturer": EQUIPMENT_NAME,
+        "ManufacturerModelName": EQUIPMENT_NAME,
+        "DeviceSerialNumber": "none",
+        "SoftwareVersions": (VERSION, *(part for model in sorted(models) for part in model if part)),
+    }
+    if kind != ResultKind.GSPS:
+        shared |= {"ContentDate": date, "ContentTime": time}
+    return ResultObject(
+        kind=kind,
+        sop_class_uid=SOP_CLASSES[kind],
+        sop_instance_uid=str(instance_uid),
+        series_uid=str(series_uid),
+        data=encode_file({**attributes, **patient_and_study(first.header), **shared}),
+    )
+
+
+def image_comments(source: Source) -> str:
+    """If there is too much to say, the end is kept, as it holds the caution."""
+    comments = describe([source])
+    half = _MAX_COMMENT_LENGTH // 2 - 4
+    return comments if len(comments) <= _MAX_COMMENT_LENGTH else f"{comments[:half]} ... {comments[-half:]}"

@@ -1,0 +1,53 @@
+"""The queue as an administrator lists it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, and_, func, select
+
+from node.records import Status
+from node.state.database.states import OPEN, OUTSTANDING
+from node.state.database.tables import analyses, deliveries, destination_states, images, jobs, studies
+
+
+def job_rows(
+    connection: Connection,
+    *,
+    status: Status | None = None,
+    accession: str | None = None,
+    last: int | None = None,
+) -> Iterator[dict[str, Any]]:
+    """Oldest first, streamed."""
+    query = (
+        select(
+            *jobs.c["image_id", "status", "reason"], *images.c["sop_instance_uid", "study_id", "received_at"]
+        )
+        .add_columns(
+            *images.c["sender", "side", "view"], *studies.c["study_uid", "accession_number"], analyses.c.marks
+        )
+        .join_from(jobs, images)
+        .join(studies)
+        .outerjoin(analyses, and_(analyses.c.id == jobs.c.analysis_id, jobs.c.status.not_in(OPEN)))
+    )
+    if status:
+        query = query.where(jobs.c.status == status)
+    if accession:
+        query = query.where(studies.c.accession_number == accession.strip())
+    if last:
+        newest = query.order_by(jobs.c.image_id.desc()).limit(last).subquery()
+        query = select(newest)
+    rows = connection.execute(
+        query.order_by(query.selected_columns.image_id).execution_options(yield_per=1000)
+    )
+    return (row._asdict() for row in rows)
+
+
+def waiting_deliveries(connection: Connection) -> Sequence[Any]:
+    """Destination, status, count and a cause, for results that have not been taken."""
+    cause = func.coalesce(func.max(destination_states.c.error), func.max(deliveries.c.answer))
+    return connection.execute(
+        select(deliveries.c.destination, deliveries.c.status, func.count(), cause)
+        .outerjoin(destination_states, destination_states.c.name == deliveries.c.destination)
+        .where(deliveries.c.status.in_(OUTSTANDING))
+        .group_by(deliveries.c.destination, deliveries.c.status)
+    ).all()

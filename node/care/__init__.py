@@ -1,1 +1,0 @@
-"""Looking after an installation: retention, leftovers, backup, restore and the move to Postgres."""

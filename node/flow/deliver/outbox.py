@@ -1,0 +1,64 @@
+"""Puts finished results on record, and in line for their destinations."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from sqlalchemy import bindparam, select
+
+from node.records import DeliveryStatus
+from node.settings.peers import Destination
+from node.state.database.tables import deliveries, results
+from node.state.database.transaction import Transaction
+from node.state.database.wakeups import Topic
+from node.workers.task import StoredResult
+
+_RESULT = (
+    select(results, deliveries.c.destination)
+    .outerjoin_from(results, deliveries)
+    .where(results.c.id == bindparam("id"))
+)
+
+
+def add_result(
+    transaction: Transaction,
+    result: StoredResult,
+    study_id: int,
+    analysis_ids: list[int],
+    *,
+    image_id: int | None = None,
+) -> int:
+    fields = {"study_id": study_id, "image_id": image_id, "analysis_ids": analysis_ids, **asdict(result)}
+    transaction.audit("result.created", **fields)
+    return int(transaction.insert(results, created_at=transaction.now, **fields))
+
+
+def queue_deliveries(
+    transaction: Transaction, destinations: Iterable[Destination], result_id: int, priority: int
+) -> int:
+    """Queues the result for those that want its kind and have no delivery of it yet; returns how many."""
+    rows = transaction.execute(_RESULT, {"id": result_id}).all()
+    result, served = rows[0], {row.destination for row in rows}
+    if result.purged_at:
+        return 0
+    names = [each.name for each in destinations if result.kind in each.kinds and each.name not in served]
+    for name in names:
+        transaction.insert(
+            deliveries,
+            result_id=result_id,
+            destination=name,
+            status=DeliveryStatus.PENDING,
+            priority=priority,
+            attempts=0,
+            created_at=transaction.now,
+            changed_at=transaction.now,
+        )
+        transaction.audit(
+            "delivery.pending",
+            study_id=result.study_id,
+            image_id=result.image_id,
+            destination=name,
+            kind=result.kind,
+            result_uid=result.sop_instance_uid,
+        )
+        transaction.ring(Topic.DELIVERIES)
+    return len(names)

@@ -1,0 +1,150 @@
+"""Keeps the workers busy. Each round records what they finished and claims more, in one transaction."""
+
+import logging
+import time
+from concurrent.futures import Future
+from io import BytesIO
+from typing import Any
+
+from sqlalchemy import Row, bindparam, exists, select
+
+from models.loader import ModelError
+from node import VERSION
+from node.analysis.outcome import Outcome
+from node.dicom.header import read_header
+from node.dicom.purpose import why_not_a_mammogram
+from node.errors import NodeError
+from node.flow.dispatch.settle import settle
+from node.flow.steps import IDLE_SECONDS, Step
+from node.records import Status
+from node.settings.model import Settings
+from node.state.database.base import Database
+from node.state.database.states import JOB_ROWS, OPEN, move_job
+from node.state.database.tables import headers, images, jobs
+from node.state.database.transaction import Transaction
+from node.state.store.base import Store, StoredFile
+from node.workers.base import OtherBuildError, TaskCrashedError, Workers, WorkersUnavailableError
+from node.workers.options import analysis_options
+from node.workers.task import Finished, analyze_stored, build_of
+
+log = logging.getLogger("mammonode")
+
+MAX_CRASHES = 3
+MAX_ANALYZED_BYTES = 160 << 20  # holds the largest image that is decoded; tomosynthesis runs to gigabytes
+_MAX_REST_SECONDS = 30
+
+_earlier, _earlier_job = images.alias(), jobs.alias()
+NEXT_JOBS = (
+    JOB_ROWS.where(
+        jobs.c.status == Status.QUEUED,
+        # Copies of one UID take turns, so that the first to arrive is the one that stands.
+        # `concat` keeps the planner off the index by status, which a backlog makes long.
+        ~exists().where(
+            _earlier.c.sop_instance_uid == images.c.sop_instance_uid,
+            _earlier.c.id < images.c.id,
+            exists().where(
+                _earlier_job.c.image_id == _earlier.c.id, _earlier_job.c.status.concat("").in_(OPEN)
+            ),
+        ),
+    )
+    .order_by(jobs.c.priority, jobs.c.image_id)
+    .limit(bindparam("count"))
+)
+_RUNNING = JOB_ROWS.where(jobs.c.status == Status.RUNNING)
+
+Attempt = tuple[int, int]  # an image's id, and the attempt's number
+
+
+class Dispatcher(Step):
+    name = "dispatcher"
+
+    def __init__(self, settings: Settings, database: Database, store: Store, workers: Workers) -> None:
+        super().__init__()
+        self._settings, self._database, self._store, self._workers = settings, database, store, workers
+        self._running: dict[Attempt, Future[Finished]] = {}
+        self._paused_until = 0.0
+        self._resting: dict[int, float] = {}  # jobs that met an outage, and let the others pass until then
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._running)
+
+    def work(self) -> float:
+        now = time.monotonic()
+        self._resting = {image_id: until for image_id, until in self._resting.items() if until > now}
+        done = {attempt: future for attempt, future in self._running.items() if future.done()}
+        if done or self._free_slots() > 0:
+            with self._database.write() as transaction:
+                self._record(transaction, done)
+                claimed = self._claim(transaction, self._free_slots(len(done)))
+            for attempt in done:
+                del self._running[attempt]
+            for job in claimed:
+                self._submit(job)
+        return 1 if self._resting or not self._workers.slots else IDLE_SECONDS
+
+    def _free_slots(self, freed: int = 0) -> int:
+        if self.stopping or time.monotonic() < self._paused_until:
+            return 0
+        return max(self._workers.slots - len(self._running) + freed, 0)
+
+    def _claim(self, transaction: Transaction, count: int) -> list[Row[Any]]:
+        waiting = transaction.execute(NEXT_JOBS, {"count": count + len(self._resting)}).all()
+        claimed = []
+        for job in [job for job in waiting if job.image_id not in self._resting][:count]:
+            if job.size > MAX_ANALYZED_BYTES:
+                settle(transaction, self._settings, job, _too_large(transaction, job))
+                self.wake.set()
+            else:
+                move_job(transaction, job, Status.RUNNING, attempt=job.attempt + 1)
+                claimed.append(job)
+        return claimed
+
+    def _submit(self, job: Row[Any]) -> None:
+        options = analysis_options(
+            self._settings, method=job.method, sender=job.sender, destinations=job.destinations
+        )
+        file = StoredFile(file_key=job.file_key, sha256=job.sha256, size=job.size)
+        future = self._workers.submit(analyze_stored, self._store, file, options, build_of(options))
+        self._running[job.image_id, job.attempt + 1] = future
+        future.add_done_callback(lambda _: self.wake.set())
+
+    def _record(self, transaction: Transaction, done: dict[Attempt, Future[Finished]]) -> None:
+        """Only a job's current attempt counts: a late answer for a cancelled or repeated one is dropped."""
+        for job in transaction.execute(_RUNNING).all():
+            attempt = (job.image_id, job.attempt)
+            if attempt not in self._running:
+                move_job(transaction, job, Status.QUEUED, "Its analysis was interrupted, and starts again")
+            elif future := done.get(attempt):
+                self._record_attempt(transaction, job, future)
+
+    def _record_attempt(self, transaction: Transaction, job: Row[Any], future: Future[Finished]) -> None:
+        error = future.exception()
+        if error is None:
+            return settle(transaction, self._settings, job, future.result())
+        if isinstance(error, OtherBuildError) and not self._settings.cluster:
+            raise NodeError("The software or the models changed on disk while the node ran; start it again")
+        if isinstance(error, OSError | ModelError | WorkersUnavailableError) or self.stopping:
+            log.warning("Image %d waits: %s", job.image_id, error)
+            self._paused_until = time.monotonic() + 1
+            self._resting[job.image_id] = time.monotonic() + min(2 * job.attempt, _MAX_REST_SECONDS)
+            return move_job(transaction, job, Status.QUEUED, f"Waiting for the store or a worker: {error}")
+        # Another error's text may quote the header.
+        cause = str(error) if isinstance(error, TaskCrashedError) else f"it raised {type(error).__name__}"
+        log.warning("The analysis of image %d failed: %s", job.image_id, cause)
+        if job.crashes + 1 < MAX_CRASHES:
+            return move_job(
+                transaction, job, Status.QUEUED, f"Tried again, as {cause}", crashes=job.crashes + 1
+            )
+        reason = f"Quarantined after {MAX_CRASHES} attempts at analysis; in the last, {cause}"
+        outcome = Outcome(status=Status.FAILED, reason=reason, software_version=VERSION)
+        return settle(transaction, self._settings, job, Finished(outcome=outcome))
+
+
+def _too_large(transaction: Transaction, job: Row[Any]) -> Finished:
+    """Judges by the header on record, so that no worker has to load the file."""
+    header = transaction.connection.scalar(select(headers.c.header).where(headers.c.image_id == job.image_id))
+    other_purpose = header and why_not_a_mammogram(read_header(BytesIO(header)))
+    status = Status.SKIPPED if other_purpose else Status.FAILED
+    reason = other_purpose or f"The file is larger than {MAX_ANALYZED_BYTES >> 20} MB, the limit for analysis"
+    return Finished(outcome=Outcome(status=status, reason=reason, software_version=VERSION))

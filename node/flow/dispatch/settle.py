@@ -1,0 +1,59 @@
+"""Records an image's one outcome, with its results and their deliveries."""
+
+from typing import Any
+
+from sqlalchemy import Row, select
+
+from node.analysis.outcome import Outcome
+from node.flow.deliver.outbox import add_result, queue_deliveries
+from node.flow.dispatch.conflicts import verdict
+from node.flow.dispatch.daily_marks import count_marks
+from node.flow.report.completion import schedule_report
+from node.settings.model import Settings
+from node.state.database.states import move_job
+from node.state.database.tables import analyses, images
+from node.state.database.transaction import Transaction
+from node.workers.task import Finished
+
+
+def settle(transaction: Transaction, settings: Settings, job: Row[Any], finished: Finished) -> None:
+    outcome, stands = verdict(transaction, job, finished.outcome)
+    analysis_id = transaction.insert(
+        analyses,
+        image_id=job.image_id,
+        finished_at=transaction.now,
+        status=outcome.status,
+        marks=outcome.marks,
+        seconds=finished.seconds,
+        pixel_sha256=outcome.pixel_sha256,
+        outcome=outcome.model_dump_json(),
+    )
+    if outcome.marks is not None:
+        count_marks(transaction, job.unit, outcome.marks)
+    _end_job(transaction, job, outcome, analysis_id)
+    if stands != job.is_current:
+        transaction.update(images, job.image_id, is_current=stands)
+    for result in finished.results if outcome is finished.outcome else ():  # none of one that was overruled
+        result_id = add_result(transaction, result, job.study_id, [analysis_id], image_id=job.image_id)
+        if not job.for_processing:  # whose twin may yet arrive; the report step decides
+            queue_deliveries(
+                transaction, settings.destinations_named(job.destinations), result_id, job.priority
+            )
+    schedule_report(transaction, job.study_id, settings.study.quiet_seconds)
+
+
+def keep_earlier_outcome(transaction: Transaction, settings: Settings, job: Row[Any]) -> None:
+    """Ends a repeated analysis as if it had never been asked for."""
+    earlier = transaction.execute(
+        select(analyses.c.outcome).where(analyses.c.id == job.analysis_id)
+    ).scalar_one()
+    _end_job(transaction, job, Outcome.model_validate_json(earlier), job.analysis_id, kept=True)
+    schedule_report(transaction, job.study_id, settings.study.quiet_seconds)
+
+
+def _end_job(
+    transaction: Transaction, job: Row[Any], outcome: Outcome, analysis_id: int, **more: Any
+) -> None:
+    provenance = outcome.model_dump(exclude={"status", "reason", "findings"}, exclude_defaults=True)
+    detail = {"analysis_id": analysis_id, "marks": outcome.marks, **provenance, **more}
+    move_job(transaction, job, outcome.status, outcome.reason, detail=detail, analysis_id=analysis_id)

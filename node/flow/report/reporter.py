@@ -1,0 +1,122 @@
+"""Has the workers write the reports of complete studies, and commits them with their deliveries."""
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import Future
+from datetime import timedelta
+
+from sqlalchemy import func, select
+
+from node.analysis.outcome import ReportedImage
+from node.analysis.results.classes import ResultReference
+from node.errors import NodeError
+from node.flow.deliver.outbox import add_result, queue_deliveries
+from node.flow.report.completion import complete_studies
+from node.flow.report.plan import ReportPlan, plan_reports
+from node.flow.steps import IDLE_SECONDS, Step
+from node.records import ResultKind
+from node.settings.model import Settings
+from node.state.database.base import Database
+from node.state.database.tables import studies
+from node.state.database.transaction import Transaction, utc_now
+from node.state.store.base import Store
+from node.workers.base import Workers
+from node.workers.task import StoredResult, store_result
+
+log = logging.getLogger("mammonode")
+
+_STUDIES_AT_ONCE = 16
+
+
+def write_stored_report(
+    store: Store, kind: ResultKind, images: Sequence[ReportedImage], predecessor: ResultReference | None
+) -> StoredResult:
+    from node.analysis.results.study import (
+        write_report,  # runs in a worker; the node itself never loads the writers
+    )
+
+    return store_result(store, write_report(kind, images, predecessor))
+
+
+class Reporter(Step):
+    name = "reporter"
+
+    def __init__(self, settings: Settings, database: Database, store: Store, workers: Workers) -> None:
+        super().__init__()
+        self._settings, self._database, self._store, self._workers = settings, database, store, workers
+        self._writing: dict[int, tuple[ReportPlan, list[Future[StoredResult]]]] = {}
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._writing)
+
+    def work(self) -> float:
+        self._commit_written()
+        now = utc_now()
+        with self._database.read() as connection:
+            due = (
+                []
+                if self.stopping or not self._workers.slots
+                else complete_studies(connection, now, _STUDIES_AT_ONCE)
+            )
+            plans = [
+                plan_reports(connection, self._settings, study) for study in due if study not in self._writing
+            ]
+            soonest = connection.scalar(
+                select(func.min(studies.c.report_due_at)).where(studies.c.report_due_at > now)
+            )
+            waiting = connection.scalar(select(studies.c.id).where(studies.c.report_due_at <= now).limit(1))
+        for plan in plans:
+            self._submit(plan)
+        pause = 1 if waiting else IDLE_SECONDS  # a dead receiver's hold runs out without a ring
+        return min(pause, (soonest - now).total_seconds()) if soonest else pause
+
+    def _submit(self, plan: ReportPlan) -> None:
+        futures = [
+            self._workers.submit(write_stored_report, self._store, kind, plan.images, predecessor)
+            for kind, predecessor in plan.predecessors.items()
+        ]
+        self._writing[plan.study_id] = (plan, futures)
+        for future in futures:
+            future.add_done_callback(lambda _: self.wake.set())
+        if not futures:
+            self.wake.set()
+
+    def _commit_written(self) -> None:
+        written = [entry for entry in self._writing.values() if all(future.done() for future in entry[1])]
+        if written:
+            with self._database.write() as transaction:
+                for plan, futures in written:
+                    self._commit(transaction, plan, futures)
+            for plan, _ in written:
+                del self._writing[plan.study_id]
+
+    def _commit(
+        self, transaction: Transaction, plan: ReportPlan, futures: list[Future[StoredResult]]
+    ) -> None:
+        study = transaction.execute(select(studies).where(studies.c.id == plan.study_id)).one()
+        if study.report_due_at != plan.due_at:
+            return  # more has arrived meanwhile, and a fuller report will follow
+        reports = [future.result() for future in futures if not future.exception()]
+        new_results = [add_result(transaction, report, study.id, plan.analysis_ids) for report in reports]
+        destinations = self._settings.destinations_named(plan.destinations)
+        for result_id in [*plan.held_results, *new_results]:
+            queue_deliveries(transaction, destinations, result_id, plan.priority)
+        if reports and not destinations:
+            folder = self._store.locate(reports[0].file_key.rpartition("/")[0])
+            log.info("Study %d has no destination; its results are kept in %s", study.id, folder)
+        cause = next((_cause(error) for future in futures if (error := future.exception())), None)
+        if cause and cause != study.report_error:
+            log.error("A report of study %d cannot be written yet: %s", study.id, cause)
+            transaction.audit("report.failed", study_id=study.id, reason=cause)
+        retry_at = transaction.now + timedelta(seconds=30 if cause == study.report_error else 2)
+        transaction.update(studies, study.id, report_due_at=retry_at if cause else None, report_error=cause)
+
+
+def _cause(error: BaseException) -> str:
+    """Another error's text may quote the header."""
+    return (
+        str(error)
+        if isinstance(error, NodeError)
+        else getattr(error, "strerror", None) or type(error).__name__
+    )

@@ -1,0 +1,1 @@
+"""What people do to a node: actions, readers' decisions, re-runs, retention and backup."""

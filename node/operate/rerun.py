@@ -1,0 +1,131 @@
+"""Analyzes a stored image again as it was analyzed then, and compares. Nothing is stored or sent."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from sqlalchemy import Row, select
+
+from node.analysis.outcome import Outcome
+from node.audit.trace import NotOnRecordError
+from node.errors import NodeError
+from node.records import AnalysisOptions, Status
+from node.settings.model import Settings
+from node.state.database.base import Database
+from node.state.database.tables import analyses, images, jobs
+from node.state.store.base import Store
+from node.workers.options import analysis_options
+from node.workers.pool import LocalWorkers
+from pipeline.names import OperatingPoint
+from pipeline.records import Findings
+
+TOLERANCE = 0.001  # for scores, pixels and millimetres alike: another processor rounds otherwise
+_MUST_AGREE = ("status", "reason", "pixel_sha256", "spacing_mm")
+_MAY_EXPLAIN = ("software_version", "model_hash", "threshold")
+
+
+class CannotRerunError(NodeError):
+    """The image is gone, or has no analysis of its own to compare with."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rerun:
+    image_id: int
+    analysis_id: int
+    same: bool
+    verdict: Literal["identical", "the same but for rounding", "different"]
+    differences: list[str]
+    changes: list[str]  # in the software or the model since then, whether or not they mattered
+
+
+def rerun_image(
+    settings: Settings,
+    database: Database,
+    store: Store,
+    image_id: int,
+    *,
+    actor: str,
+    models_dir: Path | None = None,
+) -> Rerun:
+    image, then = _recorded(database, image_id)
+    options = _options_of(settings, image, then)
+    options = replace(options, models_dir=models_dir or options.models_dir)
+    with LocalWorkers(1, settings.analysis.deadline_seconds) as workers:
+        now = workers.submit(_analyze, store, image.file_key, image.sha256, options).result()
+    differences = _changed(then, now, _MUST_AGREE) + _compare_findings(then.findings, now.findings)
+    exact = then.findings == now.findings
+    rerun = Rerun(
+        image_id=image_id,
+        analysis_id=image.analysis_id,
+        same=not differences,
+        verdict="different" if differences else "identical" if exact else "the same but for rounding",
+        differences=differences,
+        changes=_changed(then, now, _MAY_EXPLAIN),
+    )
+    with database.write(actor) as transaction:
+        transaction.audit("image.rerun", study_id=image.study_id, **asdict(rerun))
+    return rerun
+
+
+def _recorded(database: Database, image_id: int) -> tuple[Row[Any], Outcome]:
+    query = select(images, jobs.c.analysis_id, analyses.c.outcome).join_from(images, jobs)
+    with database.read() as connection:
+        query = query.outerjoin(analyses, analyses.c.id == jobs.c.analysis_id)
+        image = connection.execute(query.where(images.c.id == image_id)).first()
+    if image is None:
+        raise NotOnRecordError(f"There is no image number {image_id}")
+    if image.purged_at:
+        raise CannotRerunError(
+            f"Image {image_id} was deleted on {image.purged_at:%Y-%m-%d}; its trace remains"
+        )
+    then = Outcome.model_validate_json(image.outcome) if image.outcome else None
+    if then is None or then.method is None:
+        raise CannotRerunError(f"Image {image_id} has no finished analysis to compare with")
+    if not image.is_current and then.status is not Status.ANALYZED:
+        raise CannotRerunError(f"Image {image_id} has no result of its own: {then.reason}")
+    return image, then
+
+
+def _options_of(settings: Settings, image: Row[Any], then: Outcome) -> AnalysisOptions:
+    """From the record, as the settings may have changed since."""
+    today = analysis_options(settings, method=then.method, sender=image.sender)
+    was_analyzed = then.status is Status.ANALYZED
+    return replace(
+        today,
+        kinds=frozenset(),
+        operating_point=OperatingPoint(then.operating_point or today.operating_point),
+        spacing_mm=then.spacing_mm[0] if then.spacing_mm else None,  # used only if the header has none
+        for_processing=was_analyzed or today.for_processing,
+        other_classes=was_analyzed or today.other_classes,
+    )
+
+
+def _analyze(store: Store, key: str, sha256: str, options: AnalysisOptions) -> Outcome:
+    from node.analysis.image import analyze_dicom  # in the worker alone
+
+    return analyze_dicom(store.read(key, sha256), options).outcome
+
+
+def _changed(then: Outcome, now: Outcome, names: tuple[str, ...]) -> list[str]:
+    pairs = {name: (getattr(then, name), getattr(now, name)) for name in names}
+    return [f"{name} was {old}, and is now {new}" for name, (old, new) in pairs.items() if old != new]
+
+
+def _compare_findings(then: Findings | None, now: Findings | None) -> list[str]:
+    if then is None or now is None:
+        return []  # the status tells
+    if len(then.marks) != len(now.marks):
+        return [f"marks were {len(then.marks)}, and are now {len(now.marks)}"]
+    old, new = asdict(then), asdict(now)
+    return [f"{name}: not as recorded" for name in old if not _is_close(old[name], new[name])]
+
+
+def _is_close(old: Any, new: Any) -> bool:
+    if isinstance(old, dict):
+        return all(_is_close(old[name], new[name]) for name in old)
+    if isinstance(old, tuple) and isinstance(new, tuple):
+        return len(old) == len(new) and all(map(_is_close, old, new))
+    if isinstance(old, float) and isinstance(new, float):
+        return math.isclose(old, new, abs_tol=TOLERANCE)
+    return bool(old == new)

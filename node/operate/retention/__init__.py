@@ -1,0 +1,1 @@
+"""Deletes files: those of finished work, and those that interrupted work left behind."""

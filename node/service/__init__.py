@@ -1,0 +1,1 @@
+"""Starts, wires and stops the parts of a node, and decides which node leads."""

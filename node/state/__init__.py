@@ -1,0 +1,1 @@
+"""All that outlives a process: the database, its audit chain, and the files."""

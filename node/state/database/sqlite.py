@@ -1,0 +1,64 @@
+"""SQLite: one file in the data folder, and a named pipe beside it through which any process rings."""
+
+import os
+import select
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, create_engine, event
+
+from node.state.database.base import Database, Lead
+from node.state.database.wakeups import Topic
+
+
+class SqliteDatabase(Database):
+    def __init__(self, file: Path) -> None:
+        url = URL.create("sqlite", database=str(file))
+        super().__init__(
+            create_engine(url, connect_args={"timeout": 20}, hide_parameters=True, max_overflow=64)
+        )
+        event.listen(self.engine, "connect", _make_durable)
+        self.file = file
+        self._pipe = file.with_name("bell")
+
+    @contextmanager
+    def try_to_lead(self) -> Iterator[Lead | None]:
+        # The data folder's lock already keeps a second node away.
+        self._pipe.unlink(missing_ok=True)
+        os.mkfifo(self._pipe, 0o600)
+        descriptor = os.open(self._pipe, os.O_RDWR | os.O_NONBLOCK)  # as a writer too, it never reads EOF
+        try:
+            yield _PipeLead(descriptor)
+        finally:
+            os.close(descriptor)
+            self._pipe.unlink(missing_ok=True)
+
+    def _begin_reading(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN")
+
+    def _begin_writing(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def _commit_and_ring(self, connection: Connection, topics: set[Topic]) -> None:
+        connection.commit()
+        if topics:
+            with suppress(OSError):  # no node is running; it finds the work when it starts
+                descriptor = os.open(self._pipe, os.O_WRONLY | os.O_NONBLOCK)
+                with os.fdopen(descriptor, "wb", buffering=0) as pipe:
+                    pipe.write("".join(topics).encode())
+
+
+@dataclass(frozen=True)
+class _PipeLead:
+    descriptor: int
+
+    def hear(self, seconds: float) -> str:
+        readable, _, _ = select.select([self.descriptor], [], [], seconds)
+        return os.read(self.descriptor, 65536).decode("latin-1") if readable else ""
+
+
+def _make_durable(connection: sqlite3.Connection, _record: object) -> None:
+    connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")

@@ -1,0 +1,83 @@
+"""The legal changes of state, and the only functions that make them."""
+
+from typing import Any
+
+from sqlalchemy import Row, select, update
+
+from node.errors import NodeError
+from node.records import DeliveryStatus, Status
+from node.state.database.tables import deliveries, images, jobs, results, studies
+from node.state.database.transaction import Transaction
+from node.state.database.wakeups import Topic
+
+OPEN = (Status.QUEUED, Status.RUNNING)
+OUTSTANDING = (DeliveryStatus.PENDING, DeliveryStatus.REFUSED)
+
+JOB_MOVES = {
+    Status.QUEUED: {Status.RUNNING, Status.ANALYZED, Status.SKIPPED, Status.FAILED},  # a cancellation ends it
+    Status.RUNNING: {Status.QUEUED, Status.ANALYZED, Status.SKIPPED, Status.FAILED},
+    Status.ANALYZED: {Status.QUEUED},
+    Status.SKIPPED: {Status.QUEUED},
+    Status.FAILED: {Status.QUEUED},
+}
+DELIVERY_MOVES = {
+    DeliveryStatus.PENDING: {DeliveryStatus.DELIVERED, DeliveryStatus.REFUSED, DeliveryStatus.CANCELLED},
+    DeliveryStatus.REFUSED: {DeliveryStatus.DELIVERED, DeliveryStatus.PENDING, DeliveryStatus.CANCELLED},
+    DeliveryStatus.DELIVERED: {DeliveryStatus.PENDING, DeliveryStatus.REFUSED},  # refused: not committed
+    # A cancellation can come while the result is on the wire; the record says what really happened.
+    DeliveryStatus.CANCELLED: {DeliveryStatus.PENDING, DeliveryStatus.DELIVERED},
+}
+
+# The rows that the two functions below take: add a `where`.
+JOB_ROWS = select(jobs, *(column for column in images.c if column.name != "id")).join_from(jobs, images)
+DELIVERY_ROWS = select(
+    deliveries, *(column for column in results.c if column.name not in {"id", "created_at"})
+).join_from(deliveries, results)
+
+
+class IllegalMoveError(NodeError):
+    """The job or delivery is not in a state that allows this."""
+
+
+def move_job(
+    transaction: Transaction,
+    job: Row[Any],
+    to: Status,
+    reason: str | None = None,
+    *,
+    detail: dict[str, Any] | None = None,
+    **columns: Any,
+) -> None:
+    change = update(jobs).where(jobs.c.image_id == job.image_id, jobs.c.status == job.status)
+    values = {"status": to, "reason": reason, "changed_at": transaction.now, **columns}
+    if to not in JOB_MOVES[job.status] or not transaction.execute(change, values).rowcount:
+        raise IllegalMoveError(f"Image {job.image_id} is {job.status}, and cannot become {to}")
+    detail = {"reason": reason, "attempt": columns.get("attempt", job.attempt), **(detail or {})}
+    transaction.audit(f"job.{to}", study_id=job.study_id, image_id=job.image_id, **detail)
+    if to is Status.QUEUED:
+        transaction.update(studies, job.study_id, report_due_at=None)
+        transaction.ring(Topic.JOBS)
+
+
+def move_delivery(
+    transaction: Transaction, delivery: Row[Any], to: DeliveryStatus, answer: str, **columns: Any
+) -> None:
+    change = update(deliveries).where(deliveries.c.id == delivery.id, deliveries.c.status == delivery.status)
+    values = {"status": to, "answer": answer, "changed_at": transaction.now, **columns}
+    if to not in DELIVERY_MOVES[delivery.status] or not transaction.execute(change, values).rowcount:
+        raise IllegalMoveError(f"Delivery {delivery.id} is {delivery.status}, and cannot become {to}")
+    audit_delivery(transaction, delivery, f"delivery.{to}", answer)
+    if to is DeliveryStatus.PENDING:
+        transaction.ring(Topic.DELIVERIES)
+
+
+def audit_delivery(transaction: Transaction, delivery: Row[Any], action: str, answer: str) -> None:
+    transaction.audit(
+        action,
+        study_id=delivery.study_id,
+        image_id=delivery.image_id,
+        destination=delivery.destination,
+        kind=delivery.kind,
+        result_uid=delivery.sop_instance_uid,
+        answer=answer,
+    )

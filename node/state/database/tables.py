@@ -1,0 +1,197 @@
+"""The tables of the service. Retention deletes files, never these rows."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+from node.state.database.columns import Id, Label, UtcTime
+
+metadata = MetaData()
+
+
+def required(name: str, *kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, *kind, nullable=False, **options)
+
+
+def _where(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+
+
+def _file_columns(table: str) -> list[Column[Any] | Index]:
+    return [
+        required("file_key", Text),
+        required("sha256", Text),
+        required("size", BigInteger),
+        Column("purged_at", UtcTime),  # when retention deleted the file
+        Index(f"{table}_in_store", "id", **_where("purged_at IS NULL")),
+    ]
+
+
+studies = Table(
+    "studies",
+    metadata,
+    Column("id", Id, primary_key=True),
+    required("study_uid", Label),
+    required("patient_id", Label, index=True),
+    required("patient_name", Label),
+    required("accession_number", Label, index=True),
+    required("study_date", Label),
+    required("last_received_at", UtcTime, index=True),
+    Column("report_due_at", UtcTime, index=True),  # set while no job is open and the reports may be stale
+    Column("report_error", Label),
+    # One UID under two patients makes two rows, so that the two are never merged.
+    Index("one_row_per_study_and_patient", "study_uid", "patient_id", unique=True),
+)
+
+images = Table(  # every object that was acknowledged, image or not
+    "images",
+    metadata,
+    Column("id", Id, primary_key=True),
+    required("study_id", Id, ForeignKey("studies.id"), index=True),
+    required("received_at", UtcTime, index=True),
+    required("sender", Label),
+    required("sop_class_uid", Label),
+    required("sop_instance_uid", Label, index=True),
+    required("series_uid", Label),
+    required("unit", Label),
+    required("side", Label),
+    required("view", Label),
+    required("is_mammogram", Boolean),
+    required("for_processing", Boolean),
+    required("is_standard_view", Boolean),
+    required("is_current", Boolean),  # the copy that stands for its UID: finished, no duplicate, no conflict
+    *_file_columns("images"),
+    Index("images_by_sender", "sender", "received_at"),
+    Index("one_current_copy", "sop_instance_uid", unique=True, **_where("is_current")),
+)
+
+headers = Table(  # apart from `images`, whose rows stay narrow for searches
+    "headers",
+    metadata,
+    Column("image_id", Id, ForeignKey("images.id"), primary_key=True, autoincrement=False),
+    required("header", LargeBinary),
+)
+
+analyses = Table(  # each outcome that an image has had
+    "analyses",
+    metadata,
+    Column("id", Id, primary_key=True),
+    required("image_id", Id, ForeignKey("images.id"), index=True),
+    required("finished_at", UtcTime, index=True),
+    required("status", Text),
+    Column("marks", Integer),  # null unless analyzed
+    Column("seconds", Double),
+    Column("pixel_sha256", Text),
+    required("outcome", Text),  # an `Outcome` as JSON
+)
+
+jobs = Table(  # one for each image
+    "jobs",
+    metadata,
+    Column("image_id", Id, ForeignKey("images.id"), primary_key=True, autoincrement=False),
+    required("status", Text),
+    Column("reason", Label),
+    required("priority", Integer),
+    Column("method", Text),  # a rule's choice; null follows the settings
+    required("destinations", JSON),
+    required("attempt", Integer),
+    required("crashes", Integer),
+    required("changed_at", UtcTime),
+    Column("analysis_id", Id, ForeignKey("analyses.id")),  # the latest
+    Index("jobs_in_order", "status", "priority", "image_id"),
+)
+
+results = Table(
+    "results",
+    metadata,
+    Column("id", Id, primary_key=True),
+    required("study_id", Id, ForeignKey("studies.id"), index=True),
+    Column("image_id", Id, ForeignKey("images.id")),  # null for a study's report
+    required("analysis_ids", JSON),  # what it shows
+    required("created_at", UtcTime, index=True),
+    required("kind", Text),
+    required("sop_class_uid", Text),
+    required("sop_instance_uid", Text, unique=True, index=True),
+    required("series_uid", Text),
+    *_file_columns("results"),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", Id, primary_key=True),
+    required("result_id", Id, ForeignKey("results.id")),
+    required("destination", Text),
+    required("status", Text),
+    required("priority", Integer),
+    required("attempts", Integer),
+    Column("answer", Label),
+    required("created_at", UtcTime),
+    required("changed_at", UtcTime),
+    Column("commitment", Text),
+    Column("commitment_uid", Label, index=True),
+    Column("commitment_asked_at", UtcTime),
+    Index("one_delivery_per_destination", "result_id", "destination", unique=True),
+    Index("deliveries_in_order", "status", "destination", "priority", "attempts", "id"),
+    Index("deliveries_by_commitment", "commitment", "destination"),
+)
+
+destination_states = Table(
+    "destination_states",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("last_delivered_at", UtcTime),
+    Column("failing_since", UtcTime),
+    Column("error", Label),
+)
+
+transfers = Table(  # what is arriving now, at any receiver; holds the study's report back
+    "transfers",
+    metadata,
+    Column("id", Id, primary_key=True),
+    required("receiver", Text),
+    required("sender", Label),
+    Column("study_uid", Label),  # null until the object's header has arrived
+    required("expires_at", UtcTime),  # renewed while the receiver lives
+)
+
+pulls = Table(  # studies that were asked for, and so wait behind today's patients
+    "pulls",
+    metadata,
+    Column("study_uid", Label, primary_key=True),
+    required("expires_at", UtcTime),
+)
+
+facts = Table(  # single values about the installation
+    "facts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    required("value", Text),
+)
+
+audit_events = Table(
+    "audit_events",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),  # counts from 1 without a gap
+    required("at", UtcTime, index=True),
+    required("actor", Text),
+    required("action", Text),
+    Column("study_id", Id, index=True),
+    Column("image_id", Id),
+    required("detail", Text),  # JSON, kept as the very text that was hashed
+    required("hash", Text),
+)

@@ -1,0 +1,93 @@
+"""Opens the store that the settings name, and makes sure that it belongs to the database."""
+
+from contextlib import suppress
+from pathlib import Path
+from uuid import uuid4
+
+from sqlalchemy import Connection, select
+
+from node.errors import NodeError
+from node.settings.base import SettingsError
+from node.settings.cluster import require_cluster_extra
+from node.settings.model import Settings
+from node.state.database.base import Database
+from node.state.database.tables import facts
+from node.state.store.base import STORE_ID, Store
+from node.state.store.folder import FolderStore
+
+_NEW = "new "  # before an id that may not have reached the store yet
+
+
+class WrongStoreError(NodeError):
+    """The store is out of reach, or is not the one whose files the database lists."""
+
+
+def open_store(settings: Settings) -> Store:
+    in_s3 = (settings.store or "").startswith("s3://")
+    if in_s3 != (settings.s3 is not None):
+        raise SettingsError('store = "s3://bucket/prefix" and an [s3] section with its endpoint go together')
+    if settings.store and settings.s3:
+        require_cluster_extra("s3fs")
+        from node.state.store.s3 import S3Store
+
+        return S3Store(settings.store, settings.s3, settings.data_dir / "incoming")
+    return FolderStore(Path(settings.store or settings.data_dir), is_shared=bool(settings.store))
+
+
+def store_faults(settings: Settings) -> list[str]:
+    """Creates nothing."""
+    try:
+        open_store(settings).identity()
+    except OSError as error:
+        return [f"store: {error}"]
+    return []
+
+
+def prepare_store(store: Store) -> None:
+    store.incoming.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    store.incoming.mkdir(mode=0o700, exist_ok=True)
+
+
+def paired_identity(connection: Connection) -> str | None:
+    return connection.scalar(select(facts.c.value).where(facts.c.name == STORE_ID))
+
+
+def require_unused(store: Store) -> None:
+    """Asked before a database is created, as an empty one would have `jobs` say that nothing ever came."""
+    with suppress(OSError):  # `pair_store` says why
+        if store.identity():
+            raise _taken(store)
+
+
+def _taken(store: Store) -> WrongStoreError:
+    return WrongStoreError(
+        f"{store.locate('')} holds the images of another database. Set `database` as it was, "
+        "move its rows with `mammonode move-to-postgres`, or choose an empty `data_dir`"
+    )
+
+
+def pair_store(store: Store, database: Database) -> None:
+    """Without this, a node with a private store would acknowledge images that no other node can read,
+    and one with an empty database would take every stored file for a leftover."""
+    with database.write() as transaction:
+        if (expected := paired_identity(transaction.connection)) is None:
+            transaction.insert(facts, name=STORE_ID, value=(expected := f"{_NEW}{uuid4().hex}"))
+    # The database learns the id first and drops "new" last, so a crash in between harms nothing.
+    identity = expected.removeprefix(_NEW)
+    try:
+        found = store.identity()
+        if found is None and identity == expected:
+            raise WrongStoreError(
+                f"The database's images are not in {store.locate('')}. Nodes that share a database must "
+                "share one `store`; if the store has moved, point `store` or `data_dir` at it"
+            )
+        if found not in (None, identity):
+            raise _taken(store)
+        prepare_store(store)
+        if found is None:
+            store.write(STORE_ID, identity.encode())
+    except OSError as error:
+        raise WrongStoreError(f"Cannot use the store: {error}") from None
+    if identity != expected:
+        with database.write() as transaction:
+            transaction.update(facts, STORE_ID, value=identity)

@@ -1,0 +1,1 @@
+"""What goes to standard output and error: the log, progress and tables."""

@@ -1,0 +1,101 @@
+"""Who is calling, and whether they may. A page takes a session; the API takes a token, or a session to read."""
+
+import secrets
+import time
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from node.state.database.transaction import Transaction
+from node.web.accounts.login_keys import Purpose, end_pass, find_pass, issue_pass
+from node.web.accounts.roles import Caller, Right, Role
+from node.web.accounts.tokens import bearer_of
+from node.web.site import Here, Site, address_of
+
+BACKGROUND = "x-background"  # marks a page's own refresh, which is no sign that somebody is there
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+class SignInNeededError(Exception):
+    """A page was asked for without a session."""
+
+
+def start_session(request: Request, transaction: Transaction, name: str) -> None:
+    if former := request.session.get("pass"):
+        end_pass(transaction, former)
+    request.session.clear()
+    request.session.update({"pass": issue_pass(transaction, Purpose.SESSION, name), "seen": time.time()})
+    transaction.audit("user.signed_in", address=address_of(request))
+
+
+def form_token(request: Request) -> str:
+    if "csrf" not in request.session:
+        request.session["csrf"] = secrets.token_hex(16)
+    return str(request.session["csrf"])
+
+
+def check_form_token(request: Request, given: object) -> None:
+    expected = request.session.get("csrf")
+    if not (
+        expected and isinstance(given, str) and secrets.compare_digest(given.encode(), expected.encode())
+    ):
+        raise HTTPException(403, "The form is out of date, so nothing was done. Open the page again")
+
+
+async def own_form(request: Request) -> None:
+    """Guards every form against being sent from another site."""
+    if request.method not in ("GET", "HEAD"):
+        check_form_token(request, (await request.form()).get("csrf"))
+
+
+def _session_user(request: Request, site: Site) -> Caller | None:
+    session, now = request.session, time.time()
+    idle = (now - session.get("seen", 0)) / (site.settings.web.idle_minutes * 60)
+    if idle > 1:
+        return None
+    with site.database.read() as connection:
+        user = find_pass(connection, session["pass"], Purpose.SESSION)
+    if user and idle > 0.02 and BACKGROUND not in request.headers:
+        session["seen"] = now  # not every time: a picture's late answer would set an older cookie
+    return Caller(name=user.name, role=Role(user.role)) if user else None
+
+
+def _allowed(request: Request, caller: Caller, right: Right) -> Caller:
+    request.state.caller = caller
+    if not caller.may(right):
+        raise HTTPException(403, f"The role {caller.role} does not allow this")
+    return caller
+
+
+def user_who_may(right: Right, *, checks_form: bool = True) -> Any:
+    def user(request: Request, site: Here) -> Caller:
+        if caller := _session_user(request, site):
+            return _allowed(request, caller, right)
+        raise SignInNeededError
+
+    async def user_with_own_form(request: Request, caller: Annotated[Caller, Depends(user)]) -> Caller:
+        await own_form(request)
+        return caller
+
+    return Depends(user_with_own_form if checks_form else user)
+
+
+def caller_who_may(right: Right) -> Any:
+    def caller(request: Request, site: Here, bearer: _Bearer) -> Caller:
+        if bearer:
+            found = bearer_of(site.database, bearer.credentials)
+        else:
+            found = _session_user(request, site) if request.method == "GET" else None
+        if found:
+            return _allowed(request, found, right)
+        if bearer or request.method != "GET":
+            site.refusals.note(address_of(request), "", "it has no valid token for the API or STOW-RS")
+        raise HTTPException(
+            401, "Send a valid token, as `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"}
+        )
+
+    return Depends(caller)
+
+
+Viewer = Annotated[Caller, user_who_may(Right.VIEW)]

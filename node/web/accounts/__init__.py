@@ -1,0 +1,1 @@
+"""Who may use the web side: users, tokens and their roles."""

@@ -1,0 +1,43 @@
+"""Tokens, with which programs call the API and send by STOW-RS."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Row, delete, select
+
+from node.state.database.base import Database
+from node.state.database.console_tables import tokens
+from node.web.accounts.login_keys import digest_of, new_secret
+from node.web.accounts.roles import Caller, Role
+from node.web.accounts.users import AccountError, is_name
+
+
+def add_token(database: Database, actor: str, name: str, role: Role) -> str:
+    """What it sends is recorded, and routed, with its name as the sender."""
+    name, secret = name.strip(), f"mammonode_{new_secret()}"
+    if not is_name(name):
+        raise AccountError("A token's name has up to 64 letters, digits and . _ - @, and no space")
+    with database.write(actor) as transaction:
+        if transaction.execute(select(tokens).where(tokens.c.name == name)).first():
+            raise AccountError(f"There is already a token {name}; revoke it first")
+        transaction.insert(tokens, name=name, role=role, digest=digest_of(secret), created_at=transaction.now)
+        transaction.audit("token.added", name=name, role=role)
+    return secret
+
+
+def revoke_token(database: Database, actor: str, name: str) -> None:
+    with database.write(actor) as transaction:
+        if not (is_name(name) and transaction.execute(delete(tokens).where(tokens.c.name == name)).rowcount):
+            raise AccountError("There is no such token")
+        transaction.audit("token.revoked", name=name)
+
+
+def list_tokens(database: Database) -> Sequence[Row[Any]]:
+    with database.read() as connection:
+        return connection.execute(select(*tokens.c["name", "role", "created_at"]).order_by("name")).all()
+
+
+def bearer_of(database: Database, secret: str) -> Caller | None:
+    with database.read() as connection:
+        token = connection.execute(select(tokens).where(tokens.c.digest == digest_of(secret))).first()
+    return Caller(name=token.name, role=Role(token.role), is_token=True) if token else None

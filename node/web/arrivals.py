@@ -1,0 +1,198 @@
+"""Streams the parts of an HTTP body into the intake, for STOW-RS and for uploads. Memory does not grow."""
+
+import io
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from email.message import Message
+
+import anyio
+from fastapi import HTTPException, Request
+from pydicom import Dataset
+from pydicom.filereader import read_partial
+from python_multipart import MultipartParser
+from python_multipart.exceptions import FormParserError
+from starlette.requests import ClientDisconnect
+
+from node.dicom.values import words
+from node.errors import NodeError
+from node.flow.receive.intake import Intake, Origin
+from node.flow.receive.spool import Spool
+from node.flow.receive.transfers import Transfer
+from node.records import Identity
+from node.settings.model import Role
+from node.web.site import Site
+
+MAX_PARTS = 10_000
+_MAX_FIELD_BYTES = 1024
+_STUDY_UID = 0x0020000D
+
+
+class BrokenBodyError(NodeError):
+    """The body was cut off, or is not in the form that its type states."""
+
+
+class OtherStudyError(NodeError):
+    """The object is not of the study that the address names."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arrival:
+    """What became of one object: it has either a study or an error."""
+
+    file_name: str = ""
+    identity: Identity | None = None
+    study_id: int | None = None
+    error: NodeError | None = None
+
+
+def media_type(content_type: str) -> Message:
+    parsed = Message()
+    parsed["content-type"] = content_type
+    return parsed
+
+
+async def receive_objects(
+    request: Request,
+    site: Site,
+    origin: Origin,
+    admit: Callable[[dict[str, str]], Intake],
+    study_uid: str | None = None,
+) -> list[Arrival]:
+    """`admit` gets the form's fields so far, before each object, and may refuse by raising."""
+    if Role.RECEIVE not in site.settings.roles:
+        raise HTTPException(409, "This node does not have the role `receive`")
+    kind = media_type(request.headers.get("content-type", ""))
+    if kind.get_content_maintype() == "multipart" and not kind.get_boundary():
+        raise HTTPException(400, "The Content-Type names no boundary")
+
+    def read() -> list[Arrival]:
+        with site.transfers.watching(origin.sender) as transfer:
+            body = _Body(origin, transfer, admit, study_uid)
+            return body.read(_chunks(request.stream(), site.settings.dicom.timeout_seconds), kind)
+
+    arrivals = await anyio.to_thread.run_sync(read, limiter=site.receiving)
+    for cause in {str(each.error) for each in arrivals if each.error}:
+        site.refusals.note(origin.address, origin.sender, cause)
+    return arrivals
+
+
+def _chunks(stream: AsyncIterator[bytes], timeout_seconds: float) -> Iterator[bytes]:
+    async def next_chunk() -> bytes | None:
+        try:
+            with anyio.fail_after(timeout_seconds):
+                return await anext(stream, None)
+        except (TimeoutError, ClientDisconnect):
+            raise BrokenBodyError("The transfer broke off") from None
+
+    return iter(lambda: anyio.from_thread.run(next_chunk), None)
+
+
+class _Body:
+    """Its `_on` methods are the parser's callbacks. An object counts only once its end has been seen."""
+
+    def __init__(
+        self,
+        origin: Origin,
+        transfer: Transfer,
+        admit: Callable[[dict[str, str]], Intake],
+        study_uid: str | None,
+    ) -> None:
+        self._origin, self._transfer, self._admit, self._study_uid = origin, transfer, admit, study_uid
+        self._arrivals: list[Arrival] = []
+        self._fields: dict[str, str] = {}
+        self._is_form, self._parts = False, 0
+        self._on_part_begin()
+
+    def read(self, chunks: Iterator[bytes], kind: Message) -> list[Arrival]:
+        self._is_form = kind.get_content_subtype() == "form-data"
+        try:
+            if boundary := kind.get_boundary():
+                self._read_parts(chunks, boundary)
+            else:
+                self._on_headers_finished()
+                for chunk in chunks:
+                    self._on_part_data(chunk, 0, len(chunk))
+                self._on_part_end()
+        except BrokenBodyError as error:
+            self._arrivals.append(Arrival(identity=_peek(self._spool) if self._spool else None, error=error))
+        finally:
+            if self._spool:
+                self._spool.discard()
+        return self._arrivals
+
+    def _read_parts(self, chunks: Iterator[bytes], boundary: str) -> None:
+        names = ("part_begin", "header_field", "header_value", "header_end", "headers_finished", "part_data")
+        callbacks = {f"on_{name}": getattr(self, f"_on_{name}") for name in (*names, "part_end")}
+        try:
+            parser = MultipartParser(boundary, callbacks)  # type: ignore[arg-type]
+            for chunk in chunks:
+                parser.write(chunk)
+        except FormParserError:
+            raise BrokenBodyError("The body is not a well-formed multipart message") from None
+        if self._spool or self._name or self._headers:
+            raise BrokenBodyError("The body ends before its closing boundary")
+
+    def _on_part_begin(self) -> None:
+        self._headers, self._name, self._value = Message(), b"", b""
+        self._spool: Spool | None = None
+
+    def _on_header_field(self, data: bytes, start: int, end: int) -> None:
+        self._name += data[start:end]
+
+    def _on_header_value(self, data: bytes, start: int, end: int) -> None:
+        self._value += data[start:end]
+
+    def _on_header_end(self) -> None:
+        self._headers[self._name.decode()] = self._value.decode(errors="replace")
+        self._name = self._value = b""
+
+    def _on_headers_finished(self) -> None:
+        self._parts += 1
+        if self._parts > MAX_PARTS:
+            raise BrokenBodyError(f"A request holds at most {MAX_PARTS:,} objects")
+        if not self._is_form or self._headers.get_filename():
+            self._intake = self._admit(self._fields)
+            self._transfer.arriving = self._spool = self._intake.spool()
+
+    def _on_part_data(self, data: bytes, start: int, end: int) -> None:
+        if self._spool:
+            self._spool.write(memoryview(data)[start:end])
+        else:
+            self._value = (self._value + data[start:end])[:_MAX_FIELD_BYTES]
+
+    def _on_part_end(self) -> None:
+        if self._spool:
+            self._arrivals.append(self._accept(self._spool, self._headers.get_filename("")))
+        else:
+            name = self._headers.get_param("name", header="content-disposition")
+            self._fields[str(name)] = self._value.decode(errors="replace")
+        self._transfer.arriving = None
+        self._on_part_begin()
+
+    def _accept(self, spool: Spool, file_name: str) -> Arrival:
+        announced = _peek(spool)
+        try:
+            if self._study_uid and announced and announced.study_uid not in ("", self._study_uid):
+                spool.discard()
+                raise OtherStudyError("The object is not of the study that the address names")
+            receipt = self._intake.accept(spool, self._origin, announced=announced)
+        except NodeError as error:
+            return Arrival(file_name=file_name, identity=announced, error=error)
+        self._transfer.carried(receipt.identity.study_uid)
+        return Arrival(file_name=file_name, identity=receipt.identity, study_id=receipt.study_id)
+
+
+def _peek(spool: Spool) -> Identity | None:
+    """The UIDs under which to answer for an object, even one that is damaged or was not stored."""
+    for last_tag in (_STUDY_UID, 0):  # failing the dataset, its file meta information
+        with suppress(Exception):  # cut off or damaged, it fails in any way
+            header = read_partial(io.BytesIO(spool.head), lambda tag, *_, last=last_tag: tag > last)  # type: ignore[misc]
+            if instance := _uid(header, "SOPInstanceUID"):
+                sop_class, study = _uid(header, "SOPClassUID"), words(header, "StudyInstanceUID")
+                return Identity(sop_class_uid=sop_class, sop_instance_uid=instance, study_uid=study)
+    return None
+
+
+def _uid(header: Dataset, keyword: str) -> str:
+    return words(header, keyword) or str(header.file_meta.get(f"MediaStorage{keyword}") or "")

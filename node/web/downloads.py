@@ -1,0 +1,78 @@
+"""Answers that are files. The long ones stream."""
+
+import zipfile
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+from typing import Any
+
+from fastapi import HTTPException, Response
+from fastapi.responses import StreamingResponse
+from sqlalchemy import select
+
+from node.audit.export import as_csv, as_json_lines
+from node.audit.trace import NotOnRecordError
+from node.operate.review.labels import LabelsExport
+from node.state.database.tables import results
+from node.web.accounts.roles import Caller
+from node.web.site import Site
+
+
+class Format(StrEnum):
+    JSON = "json"  # one object a line
+    CSV = "csv"
+
+
+def export(name: str, kind: type, records: Iterable[Any], form: Format) -> Response:
+    if form is Format.CSV:
+        return StreamingResponse(as_csv(kind, records), 200, _saved_as(f"{name}.csv"), "text/csv")
+    return StreamingResponse(as_json_lines(records), 200, _saved_as(f"{name}.jsonl"), "application/x-ndjson")
+
+
+def result_file(site: Site, caller: Caller, result_id: int) -> Response:
+    with site.database.read() as connection:
+        result = connection.execute(select(results).where(results.c.id == result_id)).first()
+    if result is None:
+        raise NotOnRecordError(f"There is no result number {result_id}")
+    if result.purged_at:
+        raise HTTPException(410, f"The result was deleted on {result.purged_at:%Y-%m-%d}; its trace remains")
+    data = site.store.read(result.file_key, result.sha256)
+    with site.database.write(caller.actor) as transaction:
+        which = {"kind": result.kind, "result_uid": result.sop_instance_uid}
+        transaction.audit("result.downloaded", study_id=result.study_id, image_id=result.image_id, **which)
+    return Response(data, 200, _saved_as(f"{result.kind}-{result.id}.dcm"), "application/dicom")
+
+
+def labels_archive(site: Site, caller: Caller) -> Response:
+    files = LabelsExport(site.database, site.store, caller.actor).files()
+    return StreamingResponse(_zipped(files), 200, _saved_as("labels.zip"), "application/zip")
+
+
+def _saved_as(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
+
+
+class _Pipe:
+    """A file that cannot seek, so that zipfile writes strictly in order."""
+
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+
+    def write(self, data: bytes) -> int:
+        self._pieces.append(data)
+        return len(data)
+
+    def flush(self) -> None:
+        pass
+
+    def drain(self) -> list[bytes]:
+        pieces, self._pieces = self._pieces, []
+        return pieces
+
+
+def _zipped(files: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
+    pipe = _Pipe()
+    with zipfile.ZipFile(pipe, "w") as archive:  # type: ignore[call-overload]
+        for name, data in files:
+            archive.writestr(name, data)
+            yield from pipe.drain()
+    yield from pipe.drain()

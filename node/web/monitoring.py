@@ -1,0 +1,131 @@
+"""`/health` and `/metrics`. They need no sign-in, and so say nothing of any patient."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from sqlalchemy import Connection, func, select
+
+from node import VERSION
+from node.flow.receive.spool import has_room
+from node.records import Priority, Status
+from node.state.database.base import OUTAGES
+from node.state.database.console_tables import daily_marks
+from node.state.database.indexes import count
+from node.state.database.tables import facts, jobs
+from node.state.database.transaction import utc_now
+from node.web.site import Here
+from node.web.status import UPLOADER, NodeStatus, node_status
+
+router = APIRouter(tags=["Monitoring"])
+
+RETIRED_AFTER = timedelta(days=30)  # a sender or unit that has been silent this long stops raising alerts
+MAX_UNITS = 200
+
+
+@dataclass(frozen=True)
+class Health:
+    status: str
+    faults: list[str]
+
+
+@router.get("/health", responses={503: {"model": Health}})
+def health(site: Here, response: Response) -> Health:
+    """Whether the node can take an image now. A destination that is down is no fault of the node."""
+    faults = []
+    try:
+        with site.database.read() as connection:
+            connection.execute(select(facts.c.name).limit(1)).all()
+    except OUTAGES:
+        faults.append("The database is out of reach")
+    try:
+        faults += [] if has_room(site.store.incoming) else ["The disk is nearly full"]
+    except OSError:
+        faults.append("The store is out of reach")
+    response.status_code = 503 if faults else 200
+    return Health("failing" if faults else "ok", faults)
+
+
+@router.get("/metrics", response_class=Response)
+def metrics(site: Here) -> Response:
+    """For Prometheus. The figures come from the database, so a restart loses none."""
+    with site.database.read() as connection:
+        status = node_status(site, connection)
+        families = [*_of_queue(connection, status), *_of_peers(status), *_of_units(connection)]
+    return Response(generate_latest(_Scrape(families)), media_type=CONTENT_TYPE_LATEST)
+
+
+@dataclass(frozen=True)
+class _Scrape:
+    families: list[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families
+
+
+def _family(name: str, meaning: str, values: Mapping[Any, float] | float, label: str = "") -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"mammonode_{name}", meaning, labels=[label] if label else [])
+    for key, value in values.items() if isinstance(values, Mapping) else [("", values)]:
+        family.add_metric([str(key)], float(value))
+    return family
+
+
+def _of_queue(connection: Connection, status: NodeStatus) -> Iterator[Metric]:
+    by_status = {each: count(connection, jobs.c.status == each) for each in Status}
+    waits = {each.name.lower(): 0.0 for each in Priority}
+    waits |= {job.priority: (utc_now() - job.since).total_seconds() for job in status.oldest_waiting}
+    expiries = {key: moment.timestamp() for key, moment in status.certificates.items()}
+    yield _family("info", "The running release.", {VERSION: 1}, "version")
+    yield _family("received_total", "Objects that were acknowledged.", sum(by_status.values()))
+    yield _family("jobs", "Objects by the state of their job.", by_status, "status")
+    yield _family("oldest_waiting_job_seconds", "How long the oldest open job has waited.", waits, "priority")
+    yield _family("analysis_seconds", "Median time of the last 100 analyses.", status.analysis_seconds or 0)
+    yield _family("failing_reports", "Studies whose report cannot be written.", status.failing_reports)
+    yield _family("disk_size_bytes", "Size of the disk that images arrive on.", status.disk_bytes)
+    yield _family("disk_free_bytes", "Free space on that disk.", status.disk_free_bytes)
+    yield _family("certificate_expiry_timestamp_seconds", "When a certificate expires.", expiries, "setting")
+
+
+def _of_peers(status: NodeStatus) -> Iterator[Metric]:
+    now = utc_now()
+    by_destination = {
+        "deliveries_pending": ("Results that wait to be sent.", lambda each: each.pending),
+        "deliveries_refused": ("Results that were refused, and are tried again.", lambda each: each.refused),
+        "destination_failing": ("1 while it cannot be reached.", lambda each: bool(each.failing_since)),
+        "oldest_waiting_delivery_seconds": (
+            "Age of the oldest result that it has not taken.",
+            lambda each: (now - (each.waiting_since or now)).total_seconds(),
+        ),
+    }
+    for name, (meaning, value_of) in by_destination.items():
+        yield _family(
+            name, meaning, {each.name: value_of(each) for each in status.destinations}, "destination"
+        )
+    last = {
+        each.name: each.last_image_at.timestamp()
+        for each in status.senders
+        if each.last_image_at
+        and now - each.last_image_at < RETIRED_AFTER
+        and not each.name.startswith(UPLOADER)
+    }
+    yield _family("sender_last_image_timestamp_seconds", "When a sender's last object came.", last, "sender")
+
+
+def _of_units(connection: Connection) -> Iterator[Metric]:
+    last_at = func.max(daily_marks.c.last_at)
+    units = connection.execute(
+        select(daily_marks.c.unit, func.sum(daily_marks.c.images), func.sum(daily_marks.c.marks), last_at)
+        .group_by(daily_marks.c.unit)
+        .having(last_at > utc_now() - RETIRED_AFTER)
+        .order_by(last_at.desc())
+        .limit(MAX_UNITS)
+    ).all()
+    last = {row[0]: row[3].timestamp() for row in units}
+    yield _family("unit_images_total", "Images analyzed.", {row[0]: row[1] for row in units}, "unit")
+    yield _family("unit_marks_total", "Marks on those images.", {row[0]: row[2] for row in units}, "unit")
+    yield _family("unit_last_image_timestamp_seconds", "When a unit's last image was analyzed.", last, "unit")

@@ -1,0 +1,140 @@
+"""The search, a study's page with its pictures, and what readers and operators do there."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from anyio import to_thread
+from fastapi import APIRouter, Form, Query, Request, Response
+
+from node.audit.contents import mammograms_among
+from node.audit.trace import study_row, trace_study
+from node.errors import NodeError
+from node.operate.review.decisions import NewDecision, decide, withdraw
+from node.operate.review.image import StoredImage, stored_image
+from node.records import Action
+from node.state.database.indexes import distinct_values
+from node.state.database.tables import images
+from node.web import downloads
+from node.web.access import Viewer, user_who_may
+from node.web.accounts.roles import Caller, Right
+from node.web.api import act_on
+from node.web.rendering import page, redirect, tell, with_query
+from node.web.search import Before, ImageCriteria, search_studies
+from node.web.site import Here, Number, Site
+from node.web.viewer.panes import MAX_PANES, MAX_REGION_PX, panes_of
+
+router = APIRouter()
+
+Reader = Annotated[Caller, user_who_may(Right.DECIDE)]
+Operator = Annotated[Caller, user_who_may(Right.OPERATE)]
+Offset = Annotated[int, Query(ge=0, le=65535)]
+Length = Annotated[int, Query(ge=1, le=MAX_REGION_PX)]
+
+MAX_ROWS = 200  # in each of the page's lists; the trace has all
+_ROUTINE = ("job.running", "result.created", "delivery.pending", "commitment.requested", "study.viewed")
+
+
+@router.post("/search")
+async def search(
+    request: Request, site: Here, user: Viewer, to: Annotated[Literal["/studies", "/audit"], Form()]
+) -> Response:
+    """Moves the text of a search form out of the address."""
+    asked = {name: str(value) for name, value in (await request.form()).items() if name not in ("csrf", "to")}
+    text = asked.pop("q", "").strip()
+    if asked.get("status") == "undelivered":
+        asked |= {"status": "", "undelivered": "true"}
+    return redirect(with_query(to, asked, find=text and site.hide_search(user, text)))
+
+
+@router.get("/studies")
+def list_studies(
+    request: Request, site: Here, user: Viewer, criteria: ImageCriteria, before: Before = None
+) -> Response:
+    found = search_studies(site, user, criteria, before)
+    with site.database.read() as connection:
+        senders = distinct_values(connection, images.c.sender)
+    return page(request, "studies", found=found, criteria=criteria, senders=senders)
+
+
+@router.get("/studies/{study_id}")
+def study(
+    request: Request,
+    site: Here,
+    user: Viewer,
+    study_id: Number,
+    skip: Annotated[int, Query(ge=0, le=10**6)] = 0,
+) -> Response:
+    with site.database.read() as connection:
+        trace = trace_study(connection, site.settings, study_id, without=_ROUTINE, most_events=MAX_ROWS)
+        mammograms = mammograms_among(trace.images)
+        panes = panes_of(connection, mammograms[skip : skip + MAX_PANES])
+        name = study_row(connection, study_id).patient_name
+    site.note_view(user, study_id)
+    paging = {"skip": skip, "mammograms": len(mammograms), "MAX_PANES": MAX_PANES, "MAX_ROWS": MAX_ROWS}
+    names = {image.id: image.name for image in trace.images}
+    return page(request, "study", study=trace, patient_name=name, panes=panes, names=names, **paging)
+
+
+@router.post("/studies/{study_id}/{action}")
+def operate(
+    request: Request,
+    site: Here,
+    user: Operator,
+    study_id: Number,
+    action: Action,
+    destination: Annotated[str, Form()] = "",
+) -> Response:
+    try:
+        tell(request, act_on(site, user, action, study_id, None, destination or None))
+    except NodeError as error:
+        tell(request, f"Nothing was done. {error}.", is_fault=True)
+    return redirect(f"/studies/{study_id}")
+
+
+@router.get("/results/{result_id}")
+def download_result(site: Here, user: Viewer, result_id: Number) -> Response:
+    return downloads.result_file(site, user, result_id)
+
+
+@router.get("/labels")
+def export_labels(site: Here, user: Reader) -> Response:
+    return downloads.labels_archive(site, user)
+
+
+@router.post("/images/{image_id}/decisions", status_code=204)
+def add_decision(
+    site: Here, user: Reader, image_id: Number, decision: Annotated[NewDecision, Form()]
+) -> None:
+    decide(site.database, user.actor, image_id, decision)
+
+
+@router.post("/images/{image_id}/decisions/{decision_id}/withdraw", status_code=204)
+def withdraw_decision(site: Here, user: Reader, image_id: Number, decision_id: Number) -> None:
+    withdraw(site.database, user.actor, image_id, decision_id)
+
+
+@router.get("/images/{image_id}/preview")
+async def preview(site: Here, user: Viewer, image_id: Number) -> Response:
+    return await _picture(site, user, image_id, "image/jpeg", lambda image: site.pictures.preview(image))
+
+
+@router.get("/images/{image_id}/region")
+async def region(
+    site: Here, user: Viewer, image_id: Number, x: Offset, y: Offset, w: Length, h: Length, crop: bool = False
+) -> Response:
+    def draw(image: StoredImage) -> bytes:
+        return site.pictures.region(image, (x, y, w, h), own_window=crop)
+
+    return await _picture(site, user, image_id, "image/png", draw)
+
+
+async def _picture(
+    site: Site, user: Caller, image_id: int, media_type: str, draw: Callable[[StoredImage], bytes]
+) -> Response:
+    def drawn() -> bytes:
+        with site.database.read() as connection:
+            image = stored_image(connection, image_id)
+        site.note_view(user, image.study_id)
+        return draw(image)
+
+    return Response(await to_thread.run_sync(drawn, limiter=site.drawing), media_type=media_type)

@@ -1,0 +1,1 @@
+"""What the study page's viewer shows: pictures, how they hang, and their marks."""

@@ -1,0 +1,66 @@
+"""What a worker runs: files and options in, files and an outcome out. It sees no database."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from node import VERSION
+from node.analysis.outcome import Outcome
+from node.records import AnalysisOptions, ResultKind, ResultObject, Status
+from node.state.store.base import DamagedFileError, Store, StoredFile, new_key
+from node.workers.base import OtherBuildError
+from pipeline.methods import load_method
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredResult(StoredFile):
+    kind: ResultKind
+    sop_class_uid: str
+    sop_instance_uid: str
+    series_uid: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finished:
+    outcome: Outcome
+    results: tuple[StoredResult, ...] = ()
+    seconds: float | None = None
+
+
+def analyze_stored(store: Store, file: StoredFile, options: AnalysisOptions, build: str) -> Finished:
+    from node.analysis.image import analyze_dicom  # the dispatcher imports this module only to name its tasks
+
+    if build != build_of(options):
+        raise OtherBuildError("a worker has another version or model than the dispatcher")
+    started = time.perf_counter()
+    try:
+        data = store.read(file.file_key, file.sha256)
+    except DamagedFileError as error:
+        return Finished(outcome=Outcome(status=Status.FAILED, reason=str(error), software_version=VERSION))
+    analysis = analyze_dicom(data, options)
+    results = tuple(store_result(store, result) for result in analysis.results)
+    return Finished(outcome=analysis.outcome, results=results, seconds=time.perf_counter() - started)
+
+
+def store_result(store: Store, result: ResultObject) -> StoredResult:
+    stored = store.put(new_key("results", f"{result.kind}-"), result.data)
+    return StoredResult(
+        **vars(stored), **{name: value for name, value in vars(result).items() if name != "data"}
+    )
+
+
+def build_of(options: AnalysisOptions) -> str:
+    """Two processes with the same build give the same findings."""
+    return f"{VERSION} {load_method(options.method, options.operating_point, options.models_dir).model_hash}"
+
+
+def warm_up(options: Iterable[AnalysisOptions]) -> None:
+    """Pays for imports and models before the first image waits for them."""
+    import highdicom  # noqa: F401
+
+    import node.analysis.image
+    import node.analysis.results.study  # noqa: F401
+
+    for each in options:
+        for model in load_method(each.method, each.operating_point, each.models_dir).models.values():
+            model.session  # noqa: B018

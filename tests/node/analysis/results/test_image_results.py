@@ -1,0 +1,107 @@
+import io
+
+import cv2
+import highdicom
+import numpy as np
+import pytest
+from pydicom import Dataset
+from scipy.spatial import KDTree
+
+from node.analysis.results.overlay import MARK_COLOUR
+from node.cli.demo.phantom import planted_specks
+from node.records import ResultKind
+from pipeline.outlines import fill_outline
+from pipeline.records import Calcification
+from tests.support.dicom_files import cells_of, changed, tiny_view
+from tests.support.findings import MODEL_HASH, analyzed
+from tests.support.readback import BREAST, CLUSTER, MUSCLE, masks_in, outlines_in, read
+
+SEG, STRICT, GSPS, CAPTURE = ResultKind.SEG, ResultKind.SEG_STRICT, ResultKind.GSPS, ResultKind.CAPTURE
+
+
+@pytest.mark.parametrize("kind", [SEG, STRICT, GSPS, CAPTURE])
+def test_each_says_what_it_is_and_what_was_found(kind, marked):
+    data = marked[1][kind].data
+    for words in (
+        "For research use only",
+        "masses are not",
+        "L MLO Cluster 1: 14 calcifications, 10.0 mm, score 0.87",
+    ):
+        assert words.encode() in data
+    result, source = read(data), read(marked[0].header)
+    assert MODEL_HASH in result.SoftwareVersions and source.SOPInstanceUID.encode() in data
+    assert (
+        result.StudyInstanceUID == source.StudyInstanceUID
+        and result.SeriesInstanceUID != source.SeriesInstanceUID
+    )
+
+
+@pytest.mark.parametrize("kind", [SEG, STRICT])
+def test_masks_whose_frames_do_not_end_on_a_byte(kind):
+    image, results = analyzed(tiny_view(), [(0, 0), (112, 130), (40, 50)], kinds=[kind])
+    findings, masks = image.outcome.findings, masks_in(read(results[kind]))
+    assert np.array_equal(masks[BREAST], fill_outline(findings.breast, (131, 113)))
+    assert np.array_equal(masks[MUSCLE], fill_outline(findings.pectoral, (131, 113)))
+    assert masks[CLUSTER][[0, 130, 50], [0, 112, 40]].all() and masks[CLUSTER].sum() < 16
+    seg = highdicom.seg.segread(io.BytesIO(results[kind].data))
+    by_segment = seg.get_pixels_by_source_instance([read(image.header).SOPInstanceUID])[0]
+    assert np.array_equal(by_segment, np.dstack([masks[BREAST], masks[MUSCLE], masks[CLUSTER]]))
+
+
+def test_segments_keep_their_numbers_when_one_is_empty(clear):
+    assert list(masks_in(read(clear[1][SEG]))) == [BREAST]
+    _, results = analyzed(tiny_view(), [(40, 50)], kinds=[SEG], pectoral=None)
+    masks = masks_in(read(results[SEG]))
+    assert list(masks) == [BREAST, CLUSTER] and masks[CLUSTER][50, 40]
+
+
+def test_a_speck_is_its_ellipse_even_in_oblong_pixels():
+    speck = Calcification(x=50, y=60, score=1, length_mm=4, width_mm=0.8, angle_deg=45)
+    _, results = analyzed(
+        tiny_view(ImagerPixelSpacing=[0.16, 0.24]), [], kinds=[SEG], calcifications=(speck,)
+    )
+    y, x = np.nonzero(masks_in(read(results[SEG]))[CLUSTER])
+    along, across = (((x - 50) * 0.24 + sign * (y - 60) * 0.16) / np.sqrt(2) for sign in (1, -1))
+    assert (np.ptp(along), np.ptp(across)) == pytest.approx((4, 0.8), abs=0.5)
+
+
+def test_only_the_strict_seg_goes_without_a_plane(marked):
+    friendly, strict = (read(marked[1][kind]).SharedFunctionalGroupsSequence[0] for kind in (SEG, STRICT))
+    assert (
+        friendly.PixelMeasuresSequence[0].PixelSpacing == [0.15, 0.15]
+        and "PlaneOrientationSequence" in friendly
+    )
+    assert "PixelMeasuresSequence" not in strict and "PlaneOrientationSequence" not in strict
+
+
+def test_the_presentation_state_draws_the_outlines(marked, clear):
+    state, findings = read(marked[1][GSPS]), marked[0].outcome.findings
+    drawn = [*outlines_in(state, "ANATOMY"), *outlines_in(state, "CLUSTERS")]
+    for polyline, outline in zip(
+        drawn, [findings.breast, findings.pectoral, findings.marks[0].outline], strict=True
+    ):
+        assert polyline[:-1] == pytest.approx(np.array(outline), abs=1e-3)
+    assert outlines_in(read(clear[1][GSPS]), "CLUSTERS") == [] and b"no cluster marked" in clear[1][GSPS].data
+
+
+def test_the_presentation_state_keeps_the_images_look():
+    table = Dataset()
+    table.add_new("LUTDescriptor", "US", [4, 0, 16])
+    table.add_new("LUTData", "US", [1, 2, 300, 40000])
+    view = tiny_view(
+        PhotometricInterpretation="MONOCHROME1", WindowCenter=None, WindowWidth=None, VOILUTSequence=[table]
+    )
+    state = read(analyzed(changed(view, 4095 - cells_of(view)), [], kinds=[GSPS])[1][GSPS])
+    (copied,) = state.SoftcopyVOILUTSequence[0].VOILUTSequence
+    assert state.PresentationLUTShape == "INVERSE" and copied.LUTDescriptor == [4, 0, 16]
+    assert np.frombuffer(copied.LUTData, "<u2").tolist() == [1, 2, 300, 40000]
+
+
+def test_the_capture_draws_around_the_specks_and_not_over_them(marked):
+    picture = read(marked[1][CAPTURE]).pixel_array
+    assert picture.shape == (1100, 800, 3)
+    drawn = KDTree(np.argwhere((picture == MARK_COLOUR).all(axis=2))[:, ::-1])
+    assert drawn.query(marked[0].outcome.findings.marks[0].outline)[0].max() <= 1
+    for speck in planted_specks():
+        around = cv2.getRectSubPix(picture, (11, 11), speck.center).astype(int)
+        assert not np.ptp(around, axis=2).any() and around[5, 5, 0] > np.median(around) + 20
