@@ -20,7 +20,8 @@ from node.records import Status
 from node.settings.model import Settings
 from node.state.database.base import Database
 from node.state.database.opening import open_database
-from node.state.database.states import JOB_ROWS, move_job
+from node.state.database.rows import JOB_ROWS, Job, load
+from node.state.database.states import move_job
 from node.state.database.tables import jobs
 from tests.support.needs import need_program
 from tests.support.node import Node
@@ -72,11 +73,13 @@ def long_tables(folder: Path, finished: int) -> None:
 def _take_a_job(database: Database, turn: int) -> float:
     with database.write() as transaction:
         move_job(
-            transaction, transaction.execute(JOB_ROWS.where(jobs.c.image_id == turn)).one(), Status.QUEUED
+            transaction,
+            load(transaction.connection, Job, JOB_ROWS.where(jobs.c.image_id == turn))[0],
+            Status.QUEUED,
         )
     started = time.perf_counter()
     with database.write() as transaction:
-        job = transaction.execute(NEXT_JOBS, {"count": 1}).one()
+        (job,) = load(transaction.connection, Job, NEXT_JOBS, {"count": 1})
         move_job(transaction, job, Status.RUNNING, attempt=job.attempt + 1)
     return time.perf_counter() - started
 

@@ -15,6 +15,34 @@ class Status(StrEnum):
     FAILED = "failed"
 
 
+class ReasonKind(StrEnum):
+    """What the code goes by. A reason's text is for people alone, and may be reworded."""
+
+    # Of a job that was skipped
+    INELIGIBLE = "ineligible"
+    DUPLICATE = "duplicate"
+    CANCELLED = "cancelled"
+    # Of one that failed
+    UNREADABLE = "unreadable"  # as it was sent
+    DAMAGED_IN_STORE = "damaged-in-store"
+    TOO_LARGE = "too-large"
+    MISSING_UID = "missing-uid"
+    CONFLICT = "conflict"
+    INTERNAL_ERROR = "internal-error"
+    QUARANTINED = "quarantined"
+    # Of one that is queued again
+    INTERRUPTED = "interrupted"
+    OUTAGE = "outage"
+    CRASHED = "crashed"
+    REQUESTED = "requested"
+
+
+@dataclass(frozen=True)
+class Reason:
+    kind: ReasonKind
+    text: str
+
+
 class DeliveryStatus(StrEnum):
     PENDING = "pending"
     REFUSED = "refused"  # a failure that is shown, blocks nothing, and is still tried now and then

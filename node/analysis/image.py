@@ -12,7 +12,7 @@ from node.analysis.outcome import Analysis, Outcome
 from node.analysis.results.image import write_image_results
 from node.dicom.pixels import DicomFile
 from node.errors import NodeError
-from node.records import AnalysisOptions, Status
+from node.records import AnalysisOptions, ReasonKind, Status
 from pipeline.methods import load_method
 from pipeline.records import Mammogram, NotAnalyzableError, ShowStage
 
@@ -46,22 +46,20 @@ def examine(
         known["pixel_sha256"] = file.pixel_sha256
         if spacing := spacing_for(file.header, options):
             known |= {"spacing_mm": spacing.mm, "spacing_source": spacing.source}
-        reading = read_dicom(file, options)
-        findings = method(reading.mammogram, show_stage)
-        notes = reading.notes + orientation_notes(file.header, findings.breast, file.shape)
+        prepared = read_dicom(file, options)
+        findings = method(prepared.mammogram, show_stage)
+        notes = prepared.notes + orientation_notes(file.header, findings.breast, file.shape)
         outcome = Outcome(status=Status.ANALYZED, findings=findings, notes=notes, **known)
-        results = write_image_results(options.kinds, file.header, reading.mammogram, outcome)
-        return Examination(Analysis(outcome=outcome, results=results), reading.mammogram)
+        results = write_image_results(options.kinds, file.header, prepared.mammogram, outcome)
+        return Examination(Analysis(outcome=outcome, results=results), prepared.mammogram)
     except (ModelError, MemoryError):
         raise
     except (SkippedError, NotAnalyzableError) as error:
-        status, reason = Status.SKIPPED, str(error)
+        status, kind, reason = Status.SKIPPED, ReasonKind.INELIGIBLE, str(error)
     except NodeError as error:
-        status, reason = Status.FAILED, str(error)
+        status, kind, reason = Status.FAILED, ReasonKind.UNREADABLE, str(error)
     except Exception as error:  # a library's message may quote the header, so only the place is kept
-        status, reason = (
-            Status.FAILED,
-            f"The analysis stopped with an internal error ({type(error).__name__})",
-        )
+        status, kind = Status.FAILED, ReasonKind.INTERNAL_ERROR
+        reason = f"The analysis stopped with an internal error ({type(error).__name__})"
         log.error("%s\n%s", reason, "".join(traceback.format_tb(error.__traceback__)))
-    return Examination(Analysis(outcome=Outcome(status=status, reason=reason, **known)))
+    return Examination(Analysis(outcome=Outcome(status=status, reason=reason, reason_kind=kind, **known)))

@@ -22,7 +22,7 @@ class SkippedError(NodeError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class PreparedImage:
     mammogram: Mammogram
     notes: tuple[str, ...]
 
@@ -32,7 +32,7 @@ def spacing_for(header: Dataset, options: AnalysisOptions) -> Spacing | None:
     return spacing_of(header) or given
 
 
-def read_dicom(file: DicomFile, options: AnalysisOptions) -> Reading:
+def read_dicom(file: DicomFile, options: AnalysisOptions) -> PreparedImage:
     header, spacing = file.header, spacing_for(file.header, options)
     if reason := why_not_a_mammogram(header):
         raise SkippedError(reason)
@@ -53,7 +53,7 @@ def read_dicom(file: DicomFile, options: AnalysisOptions) -> Reading:
         view=view_of(header) or options.view,
         side=side_of(header) or None,
     )
-    return Reading(mammogram=mammogram, notes=tuple(note for note, applies in notes.items() if applies))
+    return PreparedImage(mammogram=mammogram, notes=tuple(note for note, applies in notes.items() if applies))
 
 
 def orientation_notes(header: Dataset, breast: Outline, shape: tuple[int, ...]) -> tuple[str, ...]:

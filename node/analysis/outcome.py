@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from node.records import ResultObject, Status
+from node.records import ReasonKind, ResultObject, Status
 from pipeline.records import Findings
 
 
@@ -13,6 +13,7 @@ class Outcome(BaseModel):
 
     status: Status
     reason: str | None = None  # why it was skipped or failed
+    reason_kind: ReasonKind | None = Field(default=None, exclude=True)  # stored in a column, not in the JSON
     findings: Findings | None = None  # only when analyzed
     pixel_sha256: str | None = None  # of the decoded pixels, or of the encoded ones if never decoded
     software_version: str | None = None

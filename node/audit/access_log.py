@@ -11,7 +11,7 @@ from node.errors import NodeError
 from node.state.database.base import Database, outage_cause
 
 
-class UnrecordedLookError(NodeError):
+class UnloggedAccessError(NodeError):
     """The database is full, out of reach, or open to this user for reading alone."""
 
 
@@ -41,4 +41,4 @@ def _record(database: Database, actor: str, action: str, **detail: Any) -> None:
             transaction.audit(action, **detail)
     except DBAPIError as error:
         why = f"the audit log cannot be written: {outage_cause(error)}"
-        raise UnrecordedLookError(f"Every look at patients' data is logged, and {why}") from None
+        raise UnloggedAccessError(f"Every look at patients' data is logged, and {why}") from None

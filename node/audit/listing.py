@@ -1,13 +1,40 @@
 """The queue as an administrator lists it."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from datetime import datetime
 
+from pydantic.dataclasses import dataclass
 from sqlalchemy import Connection, and_, func, select
 
-from node.records import Status
+from node.records import DeliveryStatus, Status
 from node.state.database.states import OPEN, OUTSTANDING
 from node.state.database.tables import analyses, deliveries, destination_states, images, jobs, studies
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListedJob:
+    image_id: int
+    status: Status
+    reason: str | None
+    sop_instance_uid: str
+    study_id: int
+    received_at: datetime
+    sender: str
+    side: str
+    view: str
+    study_uid: str
+    accession_number: str
+    marks: int | None
+
+
+@dataclass(frozen=True)
+class WaitingDeliveries:
+    """The results that one destination has not taken."""
+
+    destination: str
+    status: DeliveryStatus
+    count: int
+    cause: str | None
 
 
 def job_rows(
@@ -16,7 +43,7 @@ def job_rows(
     status: Status | None = None,
     accession: str | None = None,
     last: int | None = None,
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[ListedJob]:
     """Oldest first, streamed."""
     query = (
         select(
@@ -39,15 +66,15 @@ def job_rows(
     rows = connection.execute(
         query.order_by(query.selected_columns.image_id).execution_options(yield_per=1000)
     )
-    return (row._asdict() for row in rows)
+    return (ListedJob(**row._asdict()) for row in rows)
 
 
-def waiting_deliveries(connection: Connection) -> Sequence[Any]:
-    """Destination, status, count and a cause, for results that have not been taken."""
+def waiting_deliveries(connection: Connection) -> list[WaitingDeliveries]:
     cause = func.coalesce(func.max(destination_states.c.error), func.max(deliveries.c.answer))
-    return connection.execute(
+    rows = connection.execute(
         select(deliveries.c.destination, deliveries.c.status, func.count(), cause)
         .outerjoin(destination_states, destination_states.c.name == deliveries.c.destination)
         .where(deliveries.c.status.in_(OUTSTANDING))
         .group_by(deliveries.c.destination, deliveries.c.status)
-    ).all()
+    )
+    return [WaitingDeliveries(*row) for row in rows]

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, func, select
 
 from node.audit.contents import StudyImage, mammograms_among
 from node.audit.wording import counted
 from node.records import DeliveryStatus, Status
 from node.settings.model import Settings
 from node.state.database.indexes import count
+from node.state.database.rows import Study
 from node.state.database.states import OPEN
 from node.state.database.tables import deliveries, destination_states, jobs, results
 from node.state.database.transaction import utc_now
@@ -27,7 +28,7 @@ class Note:
 
 
 def standing_of(
-    connection: Connection, settings: Settings, study: Row[Any], contents: Sequence[StudyImage]
+    connection: Connection, settings: Settings, study: Study, contents: Sequence[StudyImage]
 ) -> list[Note]:
     """The gravest first."""
     notes = [
@@ -67,7 +68,7 @@ def _of_images(connection: Connection, contents: Sequence[StudyImage]) -> Iterat
         yield Note("note", "The study holds no mammogram, so it gets no report.")
 
 
-def _of_report(study: Row[Any], contents: Sequence[StudyImage]) -> Iterator[Note]:
+def _of_report(study: Study, contents: Sequence[StudyImage]) -> Iterator[Note]:
     if study.report_error:
         yield Note("fault", f"A report cannot be written, and is tried again: {study.report_error}.")
     elif study.report_due_at and any(image.is_mammogram for image in contents):

@@ -3,23 +3,18 @@
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
 
 from pydantic.dataclasses import dataclass  # takes a row whole, and turns its text into enumerations
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, select
 
 from node.analysis.outcome import Outcome
 from node.audit.contents import StudyImage, images_of
 from node.audit.queries import Event
 from node.audit.standing import Note, standing_of
-from node.errors import NodeError
 from node.records import DeliveryStatus, ResultKind, Status
 from node.settings.model import Settings
-from node.state.database.tables import analyses, audit_events, deliveries, images, results, studies
-
-
-class NotOnRecordError(NodeError):
-    """There is no such study, image or result."""
+from node.state.database.rows import load_study
+from node.state.database.tables import analyses, audit_events, deliveries, images, results
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,12 +74,6 @@ class StudyTrace:
     timeline: list[Event]
 
 
-def study_row(connection: Connection, study_id: int) -> Row[Any]:
-    if study := connection.execute(select(studies).where(studies.c.id == study_id)).first():
-        return study
-    raise NotOnRecordError(f"There is no study number {study_id}")
-
-
 def trace_study(
     connection: Connection,
     settings: Settings,
@@ -94,14 +83,14 @@ def trace_study(
     most_events: int | None = None,
 ) -> StudyTrace:
     """The timeline leaves out the actions in `without`, and all but the newest `most_events`."""
-    study = study_row(connection, study_id)
+    study = load_study(connection, study_id)
     contents = images_of(connection, [study_id])[study_id]
     events = select(audit_events).where(
         audit_events.c.study_id == study_id, audit_events.c.action.not_in(without)
     )
     newest = connection.execute(events.order_by(audit_events.c.id.desc()).limit(most_events)).all()
     return StudyTrace(
-        **study._asdict(),
+        **vars(study),
         standing=standing_of(connection, settings, study, contents),
         images=contents,
         analyses=_analyses(connection, study_id),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from node.cli.print_trace import print_table
+from node.cli.print_records import print_table
 from node.cli.shared import Config, open_node, shell_actor
 from node.web.accounts.roles import Role
 

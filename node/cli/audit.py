@@ -10,7 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from node.cli.lookup import Key, StudyNumber, find_mammograms, find_studies, row_number
-from node.cli.print_trace import print_table, print_trace
+from node.cli.print_records import print_table
+from node.cli.print_trace import print_trace
 from node.cli.shared import Config, open_node, shell_actor
 from node.records import Status
 from node.terminal.text import printable

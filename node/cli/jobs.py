@@ -2,16 +2,23 @@
 
 import json
 from collections.abc import Iterator
-from typing import Annotated, Any
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from node.cli.print_records import MEASURED_ROWS, as_cell
 from node.cli.shared import Config, open_node
 from node.records import Status
+from node.terminal.tables import plain_table
 from node.terminal.text import printable
 
+if TYPE_CHECKING:
+    from node.audit.listing import ListedJob
+
 _TABLE_ROWS = 50
-_LINE = "{:>7} {:>6}  {:19}  {:16} {:16} {:5} {:8} {:>5}  {}"
+_TITLES = ("Image", "Study", "Received (UTC)", "Sender", "Accession", "View", "Status", "Marks", "Reason")
+_NUMBERS = [_TITLES.index(title) for title in ("Image", "Study", "Marks")]
 
 
 def jobs(
@@ -35,41 +42,31 @@ def jobs(
         )
         if as_json:
             for row in rows:
-                print(json.dumps(row, default=lambda time: time.isoformat()))
+                print(json.dumps(vars(row), default=lambda time: time.isoformat()))
             return
         count = _print_table(rows)
         if count == _TABLE_ROWS and not last:
             print(f"These are the newest {count}; --last N shows more, and --json all.")
-        for destination, state, waiting, answer in waiting_deliveries(connection):
-            print(printable(f"To {destination}: {waiting} {state}" + (f" ({answer})" if answer else "")))
+        for each in waiting_deliveries(connection):
+            cause = f" ({each.cause})" if each.cause else ""
+            print(printable(f"To {each.destination}: {each.count} {each.status}{cause}"))
 
 
-def _print_table(rows: Iterator[dict[str, Any]]) -> int:
-    count = 0
-    for count, row in enumerate(rows, 1):
-        if count == 1:
-            print(
-                _LINE.format(
-                    "Image",
-                    "Study",
-                    "Received (UTC)",
-                    "Sender",
-                    "Accession",
-                    "View",
-                    "Status",
-                    "Marks",
-                    "Reason",
-                )
-            )
-        cells = [row["image_id"], row["study_id"], f"{row['received_at']:%Y-%m-%d %H:%M:%S}", row["sender"]]
-        cells += [
-            row["accession_number"],
-            f"{row['side']}{row['view']}",
-            row["status"],
-            row["marks"],
-            row["reason"],
-        ]
-        print(_LINE.format(*map(printable, cells)).rstrip())
-    if not count:
+def _print_table(jobs: "Iterator[ListedJob]") -> int:
+    """Returns how many there were."""
+    if (first := next(jobs, None)) is None:
         print("No such image has been received.")
+        return 0
+    rows = map(_cells, chain([first], jobs))
+    lines = plain_table(_TITLES, rows, right_aligned=_NUMBERS, measured_rows=MEASURED_ROWS)
+    print(next(lines))
+    count = 0
+    for line in lines:
+        print(line)
+        count += 1
     return count
+
+
+def _cells(job: "ListedJob") -> list[str]:
+    where = (job.image_id, job.study_id, job.received_at, job.sender, job.accession_number)
+    return [as_cell(value) for value in (*where, job.side + job.view, job.status, job.marks, job.reason)]

@@ -42,13 +42,13 @@ def find_studies(
     from sqlalchemy import select
 
     from node.audit.criteria import as_meant, identified_by
-    from node.audit.trace import study_row
+    from node.state.database.rows import load_study
     from node.state.database.tables import images
 
     if not keys and not number:
         raise WhichStudyError("Name a study by its accession number, patient ID or UID, or with --study")
     with database.read() as connection:
-        found: list[tuple[int, int | None]] = [(study_row(connection, number).id, None)] if number else []
+        found: list[tuple[int, int | None]] = [(load_study(connection, number).id, None)] if number else []
         for place, key in enumerate(map(as_meant, keys or ()), 1):
             which = (
                 "that" if len(keys or ()) == 1 else f"argument {place} as its"

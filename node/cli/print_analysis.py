@@ -8,6 +8,7 @@ from typing import Any
 from node import RESEARCH_USE
 from node.batch.analyze.records import FileResult
 from node.records import Status
+from node.terminal.tables import plain_table
 from node.terminal.text import printable
 from pipeline.records import Calcification, Cluster
 from pipeline.size_rules import size_limits
@@ -60,10 +61,7 @@ def as_rows(result: FileResult) -> list[Row]:
 
 
 def as_table(rows: Sequence[Row], counts: Counter[Status]) -> str:
-    """Plain columns that are never wrapped or cut, so a path can be copied and a row found with grep."""
-    rows = [("File", "View", "Status", "Result"), *rows]
-    widths = [max(len(row[column]) for row in rows) for column in range(3)]
-    lines = ["  ".join([*map(str.ljust, row, widths), row[3]]) for row in rows]
+    lines = plain_table(("File", "View", "Status", "Result"), rows)
     totals = ", ".join(
         f"{counts[status]} {status}" for status in (Status.ANALYZED, Status.SKIPPED, Status.FAILED)
     )

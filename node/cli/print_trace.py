@@ -1,40 +1,13 @@
-"""Records as text for a terminal."""
+"""A study's trace as text for a terminal."""
 
 from collections.abc import Iterable
-from datetime import datetime
-from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
+from node.cli.print_records import as_cell, print_table
 from node.terminal.text import printable
 
 if TYPE_CHECKING:
     from node.audit.trace import AnalysisTrace, StudyTrace
-
-_MEASURED_ROWS = 200
-_TITLES = {
-    "id": "No.",
-    "study_id": "Study",
-    "image_id": "Image",
-    "at": "Time (UTC)",
-    "received_at": "Received (UTC)",
-    "created_at": "Created (UTC)",
-    "accession_number": "Accession",
-    "patient_id": "Patient ID",
-}
-
-
-def print_table(records: Iterable[Any], columns: str, indent: str = "") -> None:
-    """`columns` are attribute names. The first rows set the widths, so that the rest can stream."""
-    names = columns.split()
-    rows = ([_cell(getattr(record, name)) for name in names] for record in records)
-    first = list(islice(rows, _MEASURED_ROWS))
-    if not first:
-        print(f"{indent}Nothing is on record.")
-        return
-    first.insert(0, [_TITLES.get(name, name.replace("_", " ").capitalize()) for name in names])
-    widths = [max(map(len, column)) for column in zip(*first, strict=True)]
-    for row in chain(first, rows):
-        print(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def print_trace(trace: "StudyTrace") -> None:
@@ -48,7 +21,7 @@ def print_trace(trace: "StudyTrace") -> None:
             f"Image {image.id}, {image.name}: {image.state[1]}",
             {
                 "UID": image.sop_instance_uid,
-                "received": f"{_cell(image.received_at)} from {image.sender}",
+                "received": f"{as_cell(image.received_at)} from {image.sender}",
                 "file SHA-256": image.sha256,
                 "deleted": image.purged_at,
             },
@@ -66,7 +39,7 @@ def print_trace(trace: "StudyTrace") -> None:
             *(
                 (
                     f"to {sent.destination}",
-                    f"{sent.status}, {_cell(sent.changed_at)}: {sent.answer or 'no answer'}",
+                    f"{sent.status}, {as_cell(sent.changed_at)}: {sent.answer or 'no answer'}",
                 )
                 for sent in result.deliveries
             ),
@@ -77,7 +50,7 @@ def print_trace(trace: "StudyTrace") -> None:
 
 
 def _analysis_lines(analysis: "AnalysisTrace") -> Iterable[tuple[str, Any]]:
-    yield f"analysis {analysis.id}", f"{analysis.status}, {_cell(analysis.finished_at)}"
+    yield f"analysis {analysis.id}", f"{analysis.status}, {as_cell(analysis.finished_at)}"
     yield "  reason", analysis.reason
     yield "  software", analysis.software_version
     if analysis.method:
@@ -93,9 +66,5 @@ def _print_block(title: str, facts: dict[str, Any], *more: tuple[str, Any]) -> N
     print(printable(title))
     for name, value in [*facts.items(), *more]:
         if value:
-            print(f"  {printable(name):17} {_cell(value)}")
+            print(f"  {printable(name):17} {as_cell(value)}")
     print()
-
-
-def _cell(value: Any) -> str:
-    return f"{value:%Y-%m-%d %H:%M:%S}" if isinstance(value, datetime) else printable(value)

@@ -1,4 +1,4 @@
-"""Runs a step of the service in a thread: again when rung, and again after an outage."""
+"""Runs a step of the service in a thread: again when woken, and again after an outage."""
 
 import logging
 import threading
@@ -11,7 +11,7 @@ from node.state.database.base import OUTAGES, outage_cause
 
 log = logging.getLogger("mammonode")
 
-IDLE_SECONDS = 10.0  # a safety net; new work rings
+IDLE_SECONDS = 10.0  # a safety net; new work wakes its step
 
 
 class Shutdown:
@@ -44,7 +44,7 @@ class Step(ABC):
 
     @abstractmethod
     def work(self) -> float:
-        """Does one round, and returns the seconds after which to do the next even if nothing rings."""
+        """Does one round, and returns the seconds after which to do the next even if nothing wakes it."""
 
     @property
     def busy(self) -> bool:

@@ -1,32 +1,23 @@
 """What an operator can do to a study or one of its images. The command line and the console both call this."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from sqlalchemy import Row, select
-
-from node import VERSION
-from node.analysis.outcome import Outcome
 from node.audit.wording import counted
 from node.errors import NodeError
 from node.flow.deliver.outbox import queue_deliveries
 from node.flow.dispatch.settle import keep_earlier_outcome, settle
-from node.records import Action, Commitment, DeliveryStatus, Priority, Status
+from node.records import Action, Commitment, DeliveryStatus, Priority, Reason, ReasonKind, Status
 from node.settings.model import Settings
 from node.state.database.base import Database
-from node.state.database.states import (
-    DELIVERY_ROWS,
-    JOB_ROWS,
-    OPEN,
-    OUTSTANDING,
-    audit_delivery,
-    move_delivery,
-    move_job,
-)
+from node.state.database.rows import DELIVERY_ROWS, JOB_ROWS, Delivery, Job, load, load_study, results_of
+from node.state.database.states import OPEN, OUTSTANDING, audit_delivery, move_delivery, move_job
 from node.state.database.tables import deliveries, images, results, studies
 from node.state.database.transaction import Transaction
 from node.state.database.wakeups import Topic
 from node.workers.task import Finished
+
+_CANCELLED = Reason(ReasonKind.CANCELLED, "Cancelled by an operator")
+_REQUESTED = Reason(ReasonKind.REQUESTED, "Asked for by an operator")
 
 
 class NothingToDoError(NodeError):
@@ -48,7 +39,7 @@ def act(
         raise NothingToDoError(f"No destination is named {destination!r}")
     with database.write(actor) as transaction:
         transaction.audit(f"operator.{action}", study_id=study_id, image_id=image_id, destination=destination)
-        return getattr(_Operation(transaction, settings, study_id, image_id, destination), action)()  # type: ignore[no-any-return]
+        return _ACTIONS[action](_Operation(transaction, settings, study_id, image_id, destination))
 
 
 class _Operation:
@@ -60,30 +51,30 @@ class _Operation:
         image_id: int | None,
         destination: str | None,
     ) -> None:
-        self.transaction, self.settings, self.study_id, self.destination = (
-            transaction,
-            settings,
-            study_id,
-            destination,
-        )
-
-        def rows(query: Any) -> list[Row[Any]]:
-            return [row for row in transaction.execute(query) if image_id in (None, row.image_id)]
-
-        self.all_jobs = rows(JOB_ROWS.where(images.c.study_id == study_id))
+        self.transaction, self.settings = transaction, settings
+        self.study_id, self.destination = study_id, destination
+        connection = transaction.connection
+        all_jobs = load(connection, Job, JOB_ROWS.where(images.c.study_id == study_id))
+        sent = load(connection, Delivery, DELIVERY_ROWS.where(results.c.study_id == study_id))
+        self.all_jobs = [job for job in all_jobs if image_id in (None, job.image_id)]
         self.jobs = [] if destination else self.all_jobs
-        self.results = rows(select(results).where(results.c.study_id == study_id).order_by(results.c.id))
-        everywhere = rows(DELIVERY_ROWS.where(results.c.study_id == study_id))
-        self.deliveries = [row for row in everywhere if destination in (None, row.destination)]
+        self.results = [
+            each for each in results_of(connection, study_id) if image_id in (None, each.image_id)
+        ]
+        self.deliveries = [
+            each
+            for each in sent
+            if image_id in (None, each.image_id) and destination in (None, each.destination)
+        ]
 
     def retry(self) -> str:
         failed = self._queue([job for job in self.jobs if job.status == Status.FAILED])
         waiting = [row for row in self.deliveries if row.status in OUTSTANDING]
         self._send_again([row for row in waiting if row.status == DeliveryStatus.REFUSED])
-        study = self.transaction.execute(select(studies).where(studies.c.id == self.study_id)).one()
+        study = load_study(self.transaction.connection, self.study_id)
         if study.report_error and study.report_due_at:
             self.transaction.update(studies, self.study_id, report_due_at=self.transaction.now)
-            self.transaction.ring(Topic.REPORTS)
+            self.transaction.wake(Topic.REPORTS)
         elif not failed and not waiting:
             raise NothingToDoError("There is no failed image that is still stored, and no result is waiting")
         return f"Trying again: {counted(failed, 'image')}, {counted(len(waiting), 'result')}."
@@ -128,29 +119,45 @@ class _Operation:
         unconfirmed = [row for row in self.deliveries if row.commitment == Commitment.AWAITED]
         if not open_jobs and not waiting and not unconfirmed:
             raise NothingToDoError("No image and no result is waiting")
-        outcome = Outcome(status=Status.SKIPPED, reason="Cancelled by an operator", software_version=VERSION)
         for job in open_jobs:
             if job.analysis_id:
                 keep_earlier_outcome(self.transaction, self.settings, job)
             else:
-                settle(self.transaction, self.settings, job, Finished(outcome=outcome))
+                settle(
+                    self.transaction,
+                    self.settings,
+                    job,
+                    Finished.without_analysis(Status.SKIPPED, _CANCELLED),
+                )
         for delivery in waiting:
-            move_delivery(self.transaction, delivery, DeliveryStatus.CANCELLED, "Cancelled by an operator")
+            move_delivery(self.transaction, delivery, DeliveryStatus.CANCELLED, _CANCELLED.text)
         for delivery in unconfirmed:
             self.transaction.update(deliveries, delivery.id, commitment=None)
-            audit_delivery(self.transaction, delivery, "commitment.cancelled", "Cancelled by an operator")
+            audit_delivery(self.transaction, delivery, "commitment.cancelled", _CANCELLED.text)
         return f"Cancelled {counted(len(open_jobs), 'image')} and {counted(len(waiting + unconfirmed), 'result')}."
 
-    def _queue(self, jobs: Sequence[Row[Any]]) -> int:
+    def _queue(self, jobs: Sequence[Job]) -> int:
         ready = [job for job in jobs if job.status not in OPEN and not job.purged_at]
         for job in ready:
-            move_job(self.transaction, job, Status.QUEUED, "Asked for by an operator", crashes=0)
+            move_job(self.transaction, job, Status.QUEUED, _REQUESTED, crashes=0)
         return len(ready)
 
-    def _send_again(self, rows: Sequence[Row[Any]]) -> None:
+    def _send_again(self, rows: Sequence[Delivery]) -> None:
         for delivery in rows:
-            reason = "Asked for by an operator"
             move_delivery(
-                self.transaction, delivery, DeliveryStatus.PENDING, reason, attempts=0, commitment=None
+                self.transaction,
+                delivery,
+                DeliveryStatus.PENDING,
+                _REQUESTED.text,
+                attempts=0,
+                commitment=None,
             )
-        self.transaction.ring(Topic.RETRY_NOW)
+        self.transaction.wake(Topic.RETRY_NOW)
+
+
+_ACTIONS: dict[Action, Callable[[_Operation], str]] = {
+    Action.RETRY: _Operation.retry,
+    Action.RESEND: _Operation.resend,
+    Action.REANALYZE: _Operation.reanalyze,
+    Action.CANCEL: _Operation.cancel,
+}

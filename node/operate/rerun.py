@@ -5,15 +5,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from sqlalchemy import Row, select
-
 from node.analysis.outcome import Outcome
-from node.audit.trace import NotOnRecordError
 from node.errors import NodeError
+from node.operate.stored_image import StoredImage, stored_image
 from node.records import AnalysisOptions, Status
 from node.settings.model import Settings
 from node.state.database.base import Database
-from node.state.database.tables import analyses, images, jobs
 from node.state.store.base import Store
 from node.workers.options import analysis_options
 from node.workers.pool import LocalWorkers
@@ -49,6 +46,7 @@ def rerun_image(
     models_dir: Path | None = None,
 ) -> Rerun:
     image, then = _recorded(database, image_id)
+    assert image.analysis_id  # it has an outcome
     options = _options_of(settings, image, then)
     options = replace(options, models_dir=models_dir or options.models_dir)
     with LocalWorkers(1, settings.analysis.deadline_seconds) as workers:
@@ -68,18 +66,14 @@ def rerun_image(
     return rerun
 
 
-def _recorded(database: Database, image_id: int) -> tuple[Row[Any], Outcome]:
-    query = select(images, jobs.c.analysis_id, analyses.c.outcome).join_from(images, jobs)
+def _recorded(database: Database, image_id: int) -> tuple[StoredImage, Outcome]:
     with database.read() as connection:
-        query = query.outerjoin(analyses, analyses.c.id == jobs.c.analysis_id)
-        image = connection.execute(query.where(images.c.id == image_id)).first()
-    if image is None:
-        raise NotOnRecordError(f"There is no image number {image_id}")
+        image = stored_image(connection, image_id)
     if image.purged_at:
         raise CannotRerunError(
             f"Image {image_id} was deleted on {image.purged_at:%Y-%m-%d}; its trace remains"
         )
-    then = Outcome.model_validate_json(image.outcome) if image.outcome else None
+    then = image.outcome
     if then is None or then.method is None:
         raise CannotRerunError(f"Image {image_id} has no finished analysis to compare with")
     if not image.is_current and then.status is not Status.ANALYZED:
@@ -87,7 +81,7 @@ def _recorded(database: Database, image_id: int) -> tuple[Row[Any], Outcome]:
     return image, then
 
 
-def _options_of(settings: Settings, image: Row[Any], then: Outcome) -> AnalysisOptions:
+def _options_of(settings: Settings, image: StoredImage, then: Outcome) -> AnalysisOptions:
     """From the record, as the settings may have changed since."""
     today = analysis_options(settings, method=then.method, sender=image.sender)
     was_analyzed = then.status is Status.ANALYZED

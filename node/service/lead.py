@@ -12,8 +12,8 @@ from node.flow.steps import Shutdown, Step, running
 from node.operate.retention.leftovers import Sweeper
 from node.operate.retention.purger import Purger
 from node.settings.model import Settings
-from node.state.database.base import OUTAGES, Database, Lead, outage_cause
-from node.state.database.wakeups import Bell, Topic
+from node.state.database.base import OUTAGES, Database, Leadership, outage_cause
+from node.state.database.wakeups import Topic, Wakeups
 from node.state.store.base import Store
 from node.workers.base import Workers
 from node.workers.options import analysis_options
@@ -53,16 +53,21 @@ def lead_or_stand_by(
 
 
 def _lead(
-    settings: Settings, database: Database, store: Store, workers: Workers, shutdown: Shutdown, lead: Lead
+    settings: Settings,
+    database: Database,
+    store: Store,
+    workers: Workers,
+    shutdown: Shutdown,
+    lead: Leadership,
 ) -> None:
     with database.write() as transaction:
         transaction.audit("dispatcher.active", host=socket.gethostname(), pid=os.getpid())
     log.info("This node dispatches")
-    bell = Bell()
+    wakeups = Wakeups()
     dispatcher = Dispatcher(settings, database, store, workers)
     reporter = Reporter(settings, database, store, workers)
-    bell.listen(Topic.JOBS, dispatcher.wake)
-    bell.listen(Topic.REPORTS, reporter.wake)
+    wakeups.subscribe(Topic.JOBS, dispatcher.wake)
+    wakeups.subscribe(Topic.REPORTS, reporter.wake)
     steps: list[Step] = [
         dispatcher,
         reporter,
@@ -71,13 +76,13 @@ def _lead(
     ]
     for destination in () if settings.silent else settings.destinations:
         steps.append(courier := Courier(settings, database, store, destination))
-        bell.listen(Topic.RETRY_NOW, courier.hurry)
-        bell.listen(Topic.RETRY_NOW, courier.wake)
-        bell.listen(Topic.DELIVERIES, courier.wake)
+        wakeups.subscribe(Topic.RETRY_NOW, courier.hurry)
+        wakeups.subscribe(Topic.RETRY_NOW, courier.wake)
+        wakeups.subscribe(Topic.DELIVERIES, courier.wake)
     with running(steps, shutdown):
         try:
             while not shutdown.requested.is_set():
-                bell.ring(lead.hear(0.5))
+                wakeups.wake(lead.wait_for_topics(0.5))
         except OUTAGES:
             for step in steps:  # another node may lead by now
                 step.abandon()

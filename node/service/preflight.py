@@ -10,7 +10,7 @@ from sqlalchemy.exc import DatabaseError
 from node.dicom.network.tls import tls_context
 from node.flow.receive.spool import has_room
 from node.settings.base import read_secret
-from node.settings.model import Role, Settings
+from node.settings.model import NodeRole, Settings
 from node.state.database.base import outage_cause
 from node.state.database.opening import connect
 from node.state.lock import is_running
@@ -59,7 +59,7 @@ def check_ports(settings: Settings) -> list[str]:
     """Returns the faults. A running node holds its own ports, which is none."""
     if is_running(settings.data_dir):
         return []
-    wanted: dict[str, Any] = {"dicom": settings.dicom} if Role.RECEIVE in settings.roles else {}
+    wanted: dict[str, Any] = {"dicom": settings.dicom} if NodeRole.RECEIVE in settings.roles else {}
     faults = []
     with ExitStack() as held:
         for name, section in {**wanted, **({"web": settings.web} if settings.web.enabled else {})}.items():

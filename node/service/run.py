@@ -21,7 +21,7 @@ from node.flow.steps import Shutdown, running
 from node.operate.retention.leftovers import IncomingSweeper
 from node.service.lead import lead_or_stand_by, start_workers
 from node.service.preflight import preflight
-from node.settings.model import Role, Settings
+from node.settings.model import NodeRole, Settings
 from node.state.database.base import OUTAGES, Database
 from node.state.database.opening import SQLITE_FILE, open_database
 from node.state.database.tables import facts
@@ -39,7 +39,9 @@ def run_node(settings: Settings, shutdown: Shutdown) -> Iterator[Database]:
     builds = preflight(settings)
     with ExitStack() as parts:
         parts.enter_context(lock_data_folder(settings.data_dir))
-        workers = parts.enter_context(start_workers(settings)) if Role.DISPATCH in settings.roles else None
+        workers = (
+            parts.enter_context(start_workers(settings)) if NodeRole.DISPATCH in settings.roles else None
+        )
         store = open_store(settings)
         if not settings.database and not (settings.data_dir / SQLITE_FILE).exists():
             require_unused(store)
@@ -55,7 +57,7 @@ def run_node(settings: Settings, shutdown: Shutdown) -> Iterator[Database]:
             parts.callback(shutdown.requested.set)
         if settings.web.enabled:
             parts.enter_context(serving_console(settings, database, shutdown))
-        if Role.RECEIVE in settings.roles:
+        if NodeRole.RECEIVE in settings.roles:
             parts.enter_context(_receiving(settings, database, store, shutdown))
         if settings.silent or not settings.destinations:
             why = "Silent mode is on" if settings.silent else "No destination is set"

@@ -28,7 +28,7 @@ from node.settings.web import Web
 from pipeline.names import DEFAULT_METHOD, DEFAULT_OPERATING_POINT, MethodName, OperatingPoint
 
 
-class Role(StrEnum):
+class NodeRole(StrEnum):
     RECEIVE = "receive"
     DISPATCH = "dispatch"  # analysis, reports and delivery; one node at a time is active
 
@@ -60,7 +60,7 @@ class Settings(Section):
     database: SecretStr | None = None
     store: str | None = None  # a folder or s3://bucket/prefix that several machines share
     silent: bool = False
-    roles: Annotated[frozenset[Annotated[Role, AnyCase]], OneOrMany] = frozenset(Role)
+    roles: Annotated[frozenset[Annotated[NodeRole, AnyCase]], OneOrMany] = frozenset(NodeRole)
     dicom: Dicom = Field(default_factory=Dicom)
     web: Web = Field(default_factory=Web)
     study: Study = Field(default_factory=Study)

@@ -8,10 +8,10 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from node.state.database.transaction import Transaction
-from node.web.accounts.login_keys import Purpose, end_pass, find_pass, issue_pass
-from node.web.accounts.roles import Caller, Right, Role
+from node.web.accounts.login_keys import Purpose, end_key, find_key, issue_key
+from node.web.accounts.roles import Caller, Right
 from node.web.accounts.tokens import bearer_of
-from node.web.site import Here, Site, address_of
+from node.web.site import CurrentSite, Site, address_of
 
 BACKGROUND = "x-background"  # marks a page's own refresh, which is no sign that somebody is there
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
@@ -23,9 +23,9 @@ class SignInNeededError(Exception):
 
 def start_session(request: Request, transaction: Transaction, name: str) -> None:
     if former := request.session.get("pass"):
-        end_pass(transaction, former)
+        end_key(transaction, former)
     request.session.clear()
-    request.session.update({"pass": issue_pass(transaction, Purpose.SESSION, name), "seen": time.time()})
+    request.session.update({"pass": issue_key(transaction, Purpose.SESSION, name), "seen": time.time()})
     transaction.audit("user.signed_in", address=address_of(request))
 
 
@@ -55,10 +55,10 @@ def _session_user(request: Request, site: Site) -> Caller | None:
     if idle > 1:
         return None
     with site.database.read() as connection:
-        user = find_pass(connection, session["pass"], Purpose.SESSION)
+        user = find_key(connection, session["pass"], Purpose.SESSION)
     if user and idle > 0.02 and BACKGROUND not in request.headers:
         session["seen"] = now  # not every time: a picture's late answer would set an older cookie
-    return Caller(name=user.name, role=Role(user.role)) if user else None
+    return Caller(name=user.name, role=user.role) if user and user.name and user.role else None
 
 
 def _allowed(request: Request, caller: Caller, right: Right) -> Caller:
@@ -69,7 +69,7 @@ def _allowed(request: Request, caller: Caller, right: Right) -> Caller:
 
 
 def user_who_may(right: Right, *, checks_form: bool = True) -> Any:
-    def user(request: Request, site: Here) -> Caller:
+    def user(request: Request, site: CurrentSite) -> Caller:
         if caller := _session_user(request, site):
             return _allowed(request, caller, right)
         raise SignInNeededError
@@ -82,7 +82,7 @@ def user_who_may(right: Right, *, checks_form: bool = True) -> Any:
 
 
 def caller_who_may(right: Right) -> Any:
-    def caller(request: Request, site: Here, bearer: _Bearer) -> Caller:
+    def caller(request: Request, site: CurrentSite, bearer: _Bearer) -> Caller:
         if bearer:
             found = bearer_of(site.database, bearer.credentials)
         else:

@@ -11,19 +11,21 @@ from node.audit.access_log import stream_search
 from node.audit.drift import UnitDay, marks_per_day
 from node.audit.queries import NUMBER_LIMIT, Event, EventQuery, ImageQuery, ImageRow
 from node.audit.reconcile import Reconciliation, reconcile
-from node.audit.trace import NotOnRecordError, StudyTrace, study_row, trace_study
+from node.audit.trace import StudyTrace, trace_study
 from node.audit.verify import Verification, verify_log
+from node.errors import NotOnRecordError
 from node.operate.actions import act
 from node.operate.rerun import Rerun, rerun_image
 from node.operate.review.decisions import Decision, NewDecision, decide, decisions_on, withdraw
-from node.operate.review.image import stored_image
+from node.operate.stored_image import stored_image
 from node.records import Action, Status
+from node.state.database.rows import load_study
 from node.web import downloads
 from node.web.access import caller_who_may
 from node.web.accounts.roles import Caller, Right
 from node.web.downloads import Format
 from node.web.search import Before, EventCriteria, ImageCriteria, StudyPage, Within, search_studies
-from node.web.site import Here, Number, Site
+from node.web.site import CurrentSite, Number, Site
 from node.web.status import NodeStatus, node_status
 from pipeline.records import Findings
 
@@ -71,20 +73,22 @@ def openapi(request: Request, _: Viewer) -> dict[str, Any]:
 
 
 @router.get("/status", tags=["Monitoring"])
-def status(site: Here, _: Viewer) -> NodeStatus:
+def status(site: CurrentSite, _: Viewer) -> NodeStatus:
     """The queue, senders, destinations, disk and certificates."""
     with site.database.read() as connection:
         return node_status(site, connection)
 
 
 @router.get("/studies", tags=["Studies"])
-def list_studies(site: Here, caller: Viewer, criteria: ImageCriteria, before: Before = None) -> StudyPage:
+def list_studies(
+    site: CurrentSite, caller: Viewer, criteria: ImageCriteria, before: Before = None
+) -> StudyPage:
     """The studies that hold a matching image, the latest first, 50 at a time."""
     return search_studies(site, caller, criteria, before)
 
 
 @router.get("/studies/{study_id}", tags=["Studies"])
-def trace(site: Here, caller: Viewer, study_id: Number) -> StudyTrace:
+def trace(site: CurrentSite, caller: Viewer, study_id: Number) -> StudyTrace:
     """All that is on record about a study, also after its files are gone."""
     with site.database.read() as connection:
         found = trace_study(connection, site.settings, study_id)
@@ -94,7 +98,7 @@ def trace(site: Here, caller: Viewer, study_id: Number) -> StudyTrace:
 
 @router.post("/studies/{study_id}/{action}", tags=["Studies"])
 def operate(
-    site: Here,
+    site: CurrentSite,
     caller: Operator,
     study_id: Number,
     action: Action,
@@ -109,7 +113,7 @@ def act_on(
     site: Site, caller: Caller, action: Action, study_id: int, image_id: int | None, destination: str | None
 ) -> str:
     with site.database.read() as connection:
-        study_row(connection, study_id)
+        load_study(connection, study_id)
         if image_id and stored_image(connection, image_id).study_id != study_id:
             raise NotOnRecordError(f"Image {image_id} is not in study {study_id}")
     scope: dict[str, Any] = {"study_id": study_id, "image_id": image_id, "destination": destination}
@@ -117,13 +121,13 @@ def act_on(
 
 
 @router.get("/results/{result_id}", tags=["Studies"], response_class=Response)
-def download_result(site: Here, caller: Viewer, result_id: Number) -> Response:
+def download_result(site: CurrentSite, caller: Viewer, result_id: Number) -> Response:
     """A result's DICOM file, byte for byte as it is sent."""
     return downloads.result_file(site, caller, result_id)
 
 
 @router.get("/images/{image_id}", tags=["Reading"])
-def findings(site: Here, caller: Viewer, image_id: Number) -> ImageFindings:
+def findings(site: CurrentSite, caller: Viewer, image_id: Number) -> ImageFindings:
     """An image's outlines, clusters and specks, in its stored pixels, and readers' decisions."""
     with site.database.read() as connection:
         image, decided = stored_image(connection, image_id), decisions_on(connection, [image_id])[image_id]
@@ -134,46 +138,52 @@ def findings(site: Here, caller: Viewer, image_id: Number) -> ImageFindings:
 
 
 @router.post("/images/{image_id}/decisions", tags=["Reading"], status_code=201)
-def add_decision(site: Here, caller: Reader, image_id: Number, decision: NewDecision) -> dict[str, int]:
+def add_decision(
+    site: CurrentSite, caller: Reader, image_id: Number, decision: NewDecision
+) -> dict[str, int]:
     """Accept or dismiss a mark, add a missed cluster, or read the whole image as clear or benign."""
     return {"id": decide(site.database, caller.actor, image_id, decision)}
 
 
 @router.delete("/images/{image_id}/decisions/{decision_id}", tags=["Reading"], status_code=204)
-def withdraw_decision(site: Here, caller: Reader, image_id: Number, decision_id: Number) -> None:
+def withdraw_decision(site: CurrentSite, caller: Reader, image_id: Number, decision_id: Number) -> None:
     """Take a decision back."""
     withdraw(site.database, caller.actor, image_id, decision_id)
 
 
 @router.get("/labels", tags=["Reading"], response_class=Response)
-def export_labels(site: Here, caller: Reader) -> Response:
+def export_labels(site: CurrentSite, caller: Reader) -> Response:
     """A zip file of the images that have decisions, and their labels file."""
     return downloads.labels_archive(site, caller)
 
 
 @router.get("/images", **_lines_of(ImageRow))
-def export_images(site: Here, caller: Auditor, criteria: ImageCriteria, form: As = Format.JSON) -> Response:
+def export_images(
+    site: CurrentSite, caller: Auditor, criteria: ImageCriteria, form: As = Format.JSON
+) -> Response:
     """Every matching image with its outcome, newest first, streamed."""
     rows = stream_search(site.database, caller.actor, ImageQuery, criteria)
     return downloads.export("images", ImageRow, rows, form)
 
 
 @router.get("/events", **_lines_of(Event))
-def export_events(site: Here, caller: Auditor, criteria: EventCriteria, form: As = Format.JSON) -> Response:
+def export_events(
+    site: CurrentSite, caller: Auditor, criteria: EventCriteria, form: As = Format.JSON
+) -> Response:
     """Every matching event of the audit log, newest first, streamed."""
     rows = stream_search(site.database, caller.actor, EventQuery, criteria)
     return downloads.export("events", Event, rows, form)
 
 
 @router.get("/marks", **_lines_of(UnitDay))
-def export_marks(site: Here, _: Viewer, period: Within, form: As = Format.JSON) -> Response:
+def export_marks(site: CurrentSite, _: Viewer, period: Within, form: As = Format.JSON) -> Response:
     """Marks per image, by unit and day."""
     with site.database.read() as connection:
         return downloads.export("marks", UnitDay, marks_per_day(connection, period), form)
 
 
 @router.get("/reconciliation", tags=["Audit"])
-def reconciliation(site: Here, _: Auditor, period: Within) -> Reconciliation:
+def reconciliation(site: CurrentSite, _: Auditor, period: Within) -> Reconciliation:
     """A period's images by outcome, its deliveries, and whether the counts add up."""
     with site.database.read() as connection:
         return reconcile(connection, period)
@@ -181,14 +191,16 @@ def reconciliation(site: Here, _: Auditor, period: Within) -> Reconciliation:
 
 @router.post("/verification", tags=["Audit"])
 async def verify(
-    site: Here, _: Auditor, head: Annotated[str | None, Query(description="A head kept earlier")] = None
+    site: CurrentSite,
+    _: Auditor,
+    head: Annotated[str | None, Query(description="A head kept earlier")] = None,
 ) -> Verification:
     """Checks the whole log against its hashes, so it takes a while."""
     return await to_thread.run_sync(verify_log, site.database, head, limiter=site.checking)
 
 
 @router.post("/images/{image_id}/rerun", tags=["Audit"])
-async def rerun(site: Here, caller: Auditor, image_id: Number) -> Rerun:
+async def rerun(site: CurrentSite, caller: Auditor, image_id: Number) -> Rerun:
     """Analyzes a stored image again and compares. Nothing is stored or sent."""
     run = partial(rerun_image, site.settings, site.database, site.store, image_id, actor=caller.actor)
     return await to_thread.run_sync(run, limiter=site.checking)

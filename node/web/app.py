@@ -15,11 +15,10 @@ from starlette.middleware.sessions import SessionMiddleware
 from starlette.types import ASGIApp
 
 from node import RESEARCH_USE, VERSION
-from node.audit.access_log import UnrecordedLookError
+from node.audit.access_log import UnloggedAccessError
 from node.audit.period import PeriodError
-from node.audit.trace import NotOnRecordError
 from node.audit.verify import BadHeadError
-from node.errors import NodeError
+from node.errors import NodeError, NotOnRecordError
 from node.state.database.base import OUTAGES, Database, outage_cause
 from node.state.database.tables import facts
 from node.web import api, monitoring, stow
@@ -34,7 +33,7 @@ log = logging.getLogger("mammonode")
 _COOKIE_KEY = "cookie-key"
 _FOR_PROGRAMS = ("/api/", "/dicom-web/", "/health", "/metrics")
 # Any other NodeError is a conflict with the state of things.
-_STATUSES = {NotOnRecordError: 404, PeriodError: 400, BadHeadError: 400, UnrecordedLookError: 503}
+_STATUSES = {NotOnRecordError: 404, PeriodError: 400, BadHeadError: 400, UnloggedAccessError: 503}
 
 
 def make_app(site: Site) -> ASGIApp:

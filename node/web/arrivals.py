@@ -20,7 +20,7 @@ from node.flow.receive.intake import Intake, Origin
 from node.flow.receive.spool import Spool
 from node.flow.receive.transfers import Transfer
 from node.records import Identity
-from node.settings.model import Role
+from node.settings.model import NodeRole
 from node.web.site import Site
 
 MAX_PARTS = 10_000
@@ -60,7 +60,7 @@ async def receive_objects(
     study_uid: str | None = None,
 ) -> list[Arrival]:
     """`admit` gets the form's fields so far, before each object, and may refuse by raising."""
-    if Role.RECEIVE not in site.settings.roles:
+    if NodeRole.RECEIVE not in site.settings.roles:
         raise HTTPException(409, "This node does not have the role `receive`")
     kind = media_type(request.headers.get("content-type", ""))
     if kind.get_content_maintype() == "multipart" and not kind.get_boundary():
@@ -122,10 +122,19 @@ class _Body:
         return self._arrivals
 
     def _read_parts(self, chunks: Iterator[bytes], boundary: str) -> None:
-        names = ("part_begin", "header_field", "header_value", "header_end", "headers_finished", "part_data")
-        callbacks = {f"on_{name}": getattr(self, f"_on_{name}") for name in (*names, "part_end")}
         try:
-            parser = MultipartParser(boundary, callbacks)  # type: ignore[arg-type]
+            parser = MultipartParser(
+                boundary,
+                {
+                    "on_part_begin": self._on_part_begin,
+                    "on_header_field": self._on_header_field,
+                    "on_header_value": self._on_header_value,
+                    "on_header_end": self._on_header_end,
+                    "on_headers_finished": self._on_headers_finished,
+                    "on_part_data": self._on_part_data,
+                    "on_part_end": self._on_part_end,
+                },
+            )
             for chunk in chunks:
                 parser.write(chunk)
         except FormParserError:

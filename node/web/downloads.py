@@ -7,12 +7,10 @@ from typing import Any
 
 from fastapi import HTTPException, Response
 from fastapi.responses import StreamingResponse
-from sqlalchemy import select
 
 from node.audit.export import as_csv, as_json_lines
-from node.audit.trace import NotOnRecordError
 from node.operate.review.labels import LabelsExport
-from node.state.database.tables import results
+from node.state.database.rows import load_result
 from node.web.accounts.roles import Caller
 from node.web.site import Site
 
@@ -30,9 +28,7 @@ def export(name: str, kind: type, records: Iterable[Any], form: Format) -> Respo
 
 def result_file(site: Site, caller: Caller, result_id: int) -> Response:
     with site.database.read() as connection:
-        result = connection.execute(select(results).where(results.c.id == result_id)).first()
-    if result is None:
-        raise NotOnRecordError(f"There is no result number {result_id}")
+        result = load_result(connection, result_id)
     if result.purged_at:
         raise HTTPException(410, f"The result was deleted on {result.purged_at:%Y-%m-%d}; its trace remains")
     data = site.store.read(result.file_key, result.sha256)

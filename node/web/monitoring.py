@@ -18,7 +18,7 @@ from node.state.database.console_tables import daily_marks
 from node.state.database.indexes import count
 from node.state.database.tables import facts, jobs
 from node.state.database.transaction import utc_now
-from node.web.site import Here
+from node.web.site import CurrentSite
 from node.web.status import UPLOADER, NodeStatus, node_status
 
 router = APIRouter(tags=["Monitoring"])
@@ -34,7 +34,7 @@ class Health:
 
 
 @router.get("/health", responses={503: {"model": Health}})
-def health(site: Here, response: Response) -> Health:
+def health(site: CurrentSite, response: Response) -> Health:
     """Whether the node can take an image now. A destination that is down is no fault of the node."""
     faults = []
     try:
@@ -51,7 +51,7 @@ def health(site: Here, response: Response) -> Health:
 
 
 @router.get("/metrics", response_class=Response)
-def metrics(site: Here) -> Response:
+def metrics(site: CurrentSite) -> Response:
     """For Prometheus. The figures come from the database, so a restart loses none."""
     with site.database.read() as connection:
         status = node_status(site, connection)

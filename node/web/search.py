@@ -15,7 +15,7 @@ from node.audit.queries import NUMBER_LIMIT, ImageQuery
 from node.records import DeliveryStatus, Status
 from node.state.database.tables import deliveries, results, studies
 from node.web.accounts.roles import Caller
-from node.web.site import Here, Site
+from node.web.site import CurrentSite, Site
 
 PAGE_ROWS = 50
 _MAX_LISTED = 12
@@ -58,7 +58,7 @@ Within = Annotated[Period, Depends(_period)]
 
 async def _common(
     request: Request,
-    site: Here,
+    site: CurrentSite,
     period: Within,
     q: Annotated[str, Query(description="An accession number, patient ID or UID, or parts of a name")] = "",
     accession: str = "",

@@ -68,5 +68,5 @@ def address_of(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
-Here = Annotated[Site, Depends(_site)]
+CurrentSite = Annotated[Site, Depends(_site)]
 Number = Annotated[int, Path(ge=1, lt=NUMBER_LIMIT)]

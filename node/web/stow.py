@@ -14,7 +14,7 @@ from node.flow.receive.spool import OutOfResourcesError
 from node.web.access import caller_who_may
 from node.web.accounts.roles import Caller, Right
 from node.web.arrivals import Arrival, OtherStudyError, media_type, receive_objects
-from node.web.site import Here, Site, address_of
+from node.web.site import CurrentSite, Site, address_of
 
 router = APIRouter(prefix="/dicom-web", tags=["STOW-RS"])
 
@@ -39,13 +39,15 @@ Sender = Annotated[Caller, caller_who_may(Right.SEND)]
 
 
 @router.post("/studies", **_DOCUMENTED)
-async def store_instances(request: Request, site: Here, caller: Sender) -> Response:
+async def store_instances(request: Request, site: CurrentSite, caller: Sender) -> Response:
     """Takes DICOM files of any study."""
     return await _store(request, site, caller, None)
 
 
 @router.post("/studies/{study_uid}", **_DOCUMENTED)
-async def store_instances_of_study(request: Request, site: Here, caller: Sender, study_uid: str) -> Response:
+async def store_instances_of_study(
+    request: Request, site: CurrentSite, caller: Sender, study_uid: str
+) -> Response:
     """Takes DICOM files of this study, and refuses others."""
     return await _store(request, site, caller, study_uid)
 

@@ -1,12 +1,13 @@
 """What a worker runs: files and options in, files and an outcome out. It sees no database."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from node import VERSION
-from node.analysis.outcome import Outcome
-from node.records import AnalysisOptions, ResultKind, ResultObject, Status
+from node.analysis.outcome import Outcome, ReportedImage
+from node.analysis.results.classes import ResultReference
+from node.records import AnalysisOptions, Reason, ReasonKind, ResultKind, ResultObject, Status
 from node.state.store.base import DamagedFileError, Store, StoredFile, new_key
 from node.workers.base import OtherBuildError
 from pipeline.methods import load_method
@@ -26,6 +27,13 @@ class Finished:
     results: tuple[StoredResult, ...] = ()
     seconds: float | None = None
 
+    @classmethod
+    def without_analysis(cls, status: Status, reason: Reason) -> "Finished":
+        outcome = Outcome(
+            status=status, reason=reason.text, reason_kind=reason.kind, software_version=VERSION
+        )
+        return cls(outcome=outcome)
+
 
 def analyze_stored(store: Store, file: StoredFile, options: AnalysisOptions, build: str) -> Finished:
     from node.analysis.image import analyze_dicom  # the dispatcher imports this module only to name its tasks
@@ -36,10 +44,18 @@ def analyze_stored(store: Store, file: StoredFile, options: AnalysisOptions, bui
     try:
         data = store.read(file.file_key, file.sha256)
     except DamagedFileError as error:
-        return Finished(outcome=Outcome(status=Status.FAILED, reason=str(error), software_version=VERSION))
+        return Finished.without_analysis(Status.FAILED, Reason(ReasonKind.DAMAGED_IN_STORE, str(error)))
     analysis = analyze_dicom(data, options)
     results = tuple(store_result(store, result) for result in analysis.results)
     return Finished(outcome=analysis.outcome, results=results, seconds=time.perf_counter() - started)
+
+
+def write_stored_report(
+    store: Store, kind: ResultKind, images: Sequence[ReportedImage], predecessor: ResultReference | None
+) -> StoredResult:
+    from node.analysis.results.study import write_report  # likewise
+
+    return store_result(store, write_report(kind, images, predecessor))
 
 
 def store_result(store: Store, result: ResultObject) -> StoredResult:

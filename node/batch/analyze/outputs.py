@@ -5,10 +5,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from node.analysis.copies import Copy, Relation, is_in_another_patients_study, relation_of
 from node.analysis.outcome import ReportedImage
 from node.batch.analyze.records import FileResult
 from node.errors import NodeError
 from node.records import STUDY_KINDS, ResultKind
+
+_CONFLICTS: dict[Relation | None, str] = {
+    Relation.OTHER_PIXELS: "An earlier file has the same SOP Instance UID and other pixels",
+    Relation.OTHER_STUDY: "An earlier file has the same SOP Instance UID under another patient or study",
+}
 
 
 def make_folder(folder: Path) -> None:
@@ -41,31 +47,42 @@ def write_output(path: Path, content: bytes) -> Path:
 class _Study:
     name: str  # of its first file
     images: dict[str, ReportedImage] = field(default_factory=dict)  # by SOP Instance UID
+    copies: dict[str, Copy] = field(default_factory=dict)  # likewise
 
 
 class Studies:
-    """Gathers files into studies as the node would: a copy counts once, and a conflict is never merged."""
+    """Gathers files into studies by the node's rules. A file in conflict gets a report, but apart."""
 
     def __init__(self) -> None:
         self._studies: dict[tuple[str, ...], _Study] = {}
-        self._patients: dict[str, str] = {}
+        self._first_copies: dict[str, Copy] = {}  # by SOP Instance UID
+        self._first_patients: dict[str, str] = {}  # by Study Instance UID
 
     def add(self, result: FileResult) -> str | None:
-        """Says why, if the file has to be reported apart from the study that it names."""
-        identity, name = result.identity, result.file.name
+        """Says why, if the file has to be reported apart from an earlier one."""
+        identity, name, outcome = result.identity, result.file.name, result.outcome
         if identity is None or not identity.is_mammogram:
             return None
-        image = ReportedImage(header=identity.header, outcome=result.outcome)
-        instance = identity.sop_instance_uid or name
-        key = (identity.study_uid or name, identity.patient_id)
-        study = self._studies.setdefault(key, _Study(name))
-        earlier = study.images.setdefault(instance, image)
-        if earlier.outcome.pixel_sha256 != image.outcome.pixel_sha256:
-            self._studies[*key, name] = _Study(name, {instance: image})
-            return "An earlier file has the same SOP Instance UID and other pixels"
-        if self._patients.setdefault(key[0], identity.patient_id) != identity.patient_id:
+        instance, study_uid = identity.sop_instance_uid or name, identity.study_uid or name
+        copy = Copy(
+            study_uid=study_uid,
+            patient_id=identity.patient_id,
+            is_mammogram=True,
+            status=outcome.status,
+            pixel_sha256=outcome.pixel_sha256,
+        )
+        study = self._studies.setdefault(key := (study_uid, identity.patient_id), _Study(name))
+        earlier = study.copies.get(instance) or self._first_copies.get(instance)
+        relation = relation_of(copy, earlier) if earlier else None
+        self._first_copies.setdefault(instance, copy)
+        if relation is Relation.OTHER_PIXELS:
+            study = self._studies[*key, name] = _Study(name)
+        if relation not in (Relation.DUPLICATE, Relation.INCOMPARABLE):
+            study.copies[instance] = copy
+            study.images[instance] = ReportedImage(header=identity.header, outcome=outcome)
+        if is_in_another_patients_study(copy, self._first_patients.setdefault(study_uid, copy.patient_id)):
             return "An earlier file has the same Study Instance UID and another patient ID"
-        return None
+        return _CONFLICTS.get(relation)
 
     def write_reports(self, out: Path, kinds: Iterable[ResultKind]) -> None:
         from node.analysis.results.study import reported_images, write_report

@@ -2,17 +2,19 @@
 
 import json
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from node import VERSION
 from node.batch.evaluate.cases import Case
 from node.batch.evaluate.figures import Figure, figures_of, froc_of
+from node.terminal.tables import markdown_table
 from node.terminal.text import printable
 from pipeline.methods import Method
 from pipeline.scoring import MISSED
 
 OVERALL = "All sets"
+_TITLES = ("Figure", "Value", "Count", "95 % interval")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +90,7 @@ def as_tables(report: Report) -> str:
     ]
     for name, summary in report.sections:
         lines += ["", f"### {printable(name)}: {summary.images} images of {summary.patients} patients", ""]
-        lines += _table([_row(figure) for figure in summary.figures.values()])
+        lines += markdown_table(_TITLES, map(_row, summary.figures.values()))
     return "\n".join(lines)
 
 
@@ -99,11 +101,3 @@ def _row(figure: Figure) -> tuple[str, ...]:
     sign = " %" if figure.unit == "share" else ""
     counts = f"{figure.of} images" if figure.count is None else f"{figure.count} / {figure.of}"
     return figure.title, number(figure.value) + sign, counts, " to ".join(map(number, figure.interval)) + sign
-
-
-def _table(rows: list[tuple[str, ...]]) -> Iterator[str]:
-    head = ("Figure", "Value", "Count", "95 % interval")
-    widths = [max(map(len, column)) for column in zip(head, *rows, strict=True)]
-    rule = ("-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:]))
-    for title, *cells in (head, rule, *rows):
-        yield "| " + " | ".join([title.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) + " |"

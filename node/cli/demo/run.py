@@ -20,7 +20,8 @@ from node.service.run import run_node
 from node.settings.file import load_settings
 from node.settings.model import Settings
 from node.state.database.base import Database
-from node.state.database.states import JOB_ROWS, OPEN
+from node.state.database.rows import JOB_ROWS
+from node.state.database.states import OPEN
 from node.state.database.tables import analyses, deliveries, images, jobs, studies
 from node.state.store.opening import open_store
 

@@ -7,14 +7,14 @@ from typing import Any
 from pydicom import Dataset
 from pydicom.uid import generate_uid
 from pynetdicom import evt
-from sqlalchemy import Row
 
 from node.dicom.network.association import PeerError, accepts, associate, status_code
 from node.records import Commitment, DeliveryStatus
 from node.settings.model import Settings
 from node.settings.peers import Destination
 from node.state.database.base import Database
-from node.state.database.states import DELIVERY_ROWS, audit_delivery, move_delivery
+from node.state.database.rows import DELIVERY_ROWS, Delivery, load
+from node.state.database.states import audit_delivery, move_delivery
 from node.state.database.tables import deliveries
 from node.state.database.transaction import utc_now
 
@@ -25,7 +25,7 @@ _SUCCESS, _INVALID_ARGUMENT = 0x0000, 0x0115
 
 def request_commitment(settings: Settings, database: Database, destination: Destination) -> None:
     with database.read() as connection:
-        due = connection.execute(_unanswered(destination, utc_now())).all()
+        due = load(connection, Delivery, _unanswered(destination, utc_now()))
     if not due:
         return
     request = Dataset()
@@ -68,9 +68,11 @@ def record_commitment(settings: Settings, database: Database, event: evt.Event) 
     }
     archives = [destination.name for destination in settings.destinations if destination.ae_title == peer]
     with database.write(f"destination:{peer}") as transaction:
-        asked = transaction.execute(
-            DELIVERY_ROWS.where(deliveries.c.commitment_uid == str(report.TransactionUID))
-        ).all()
+        asked = load(
+            transaction.connection,
+            Delivery,
+            DELIVERY_ROWS.where(deliveries.c.commitment_uid == str(report.TransactionUID)),
+        )
         asked = [delivery for delivery in asked if delivery.destination in archives]
         for delivery in (each for each in asked if each.commitment == Commitment.AWAITED):
             if delivery.sop_instance_uid in lost:
@@ -78,7 +80,7 @@ def record_commitment(settings: Settings, database: Database, event: evt.Event) 
                 move_delivery(transaction, delivery, DeliveryStatus.REFUSED, answer, commitment=None)
             elif delivery.sop_instance_uid in safe:
                 transaction.update(deliveries, delivery.id, commitment=Commitment.COMMITTED)
-                audit_delivery(transaction, delivery, "commitment.confirmed", delivery.commitment_uid)
+                audit_delivery(transaction, delivery, "commitment.confirmed", str(report.TransactionUID))
     return _SUCCESS if asked else _INVALID_ARGUMENT, None
 
 
@@ -91,7 +93,7 @@ def _unanswered(destination: Destination, now: datetime) -> Any:
     ).limit(500)
 
 
-def _reference(delivery: Row[Any]) -> Dataset:
+def _reference(delivery: Delivery) -> Dataset:
     item = Dataset()
     item.ReferencedSOPClassUID, item.ReferencedSOPInstanceUID = (
         delivery.sop_class_uid,

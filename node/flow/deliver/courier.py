@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from node.dicom.network.association import PeerError
 from node.flow.deliver.channel import Answer, Send
@@ -19,7 +19,8 @@ from node.settings.base import SettingsError
 from node.settings.model import Settings
 from node.settings.peers import Destination
 from node.state.database.base import Database
-from node.state.database.states import DELIVERY_ROWS, move_delivery
+from node.state.database.rows import DELIVERY_ROWS, Delivery, load
+from node.state.database.states import move_delivery
 from node.state.database.tables import deliveries, destination_states, results
 from node.state.database.transaction import Transaction
 from node.state.store.base import DamagedFileError, Store
@@ -81,23 +82,23 @@ class Courier(Step):
         self._outage.reset()
         return 0 if batch else min(self._refusals.left or IDLE_SECONDS, IDLE_SECONDS)
 
-    def _next_batch(self) -> list[Row[Any]]:
+    def _next_batch(self) -> list[Delivery]:
         ours = DELIVERY_ROWS.where(deliveries.c.destination == self._destination.name)
         # A result that makes the peer break off sinks behind the others.
         order = deliveries.c["priority", "attempts", "id"]
         pending = ours.where(deliveries.c.status == DeliveryStatus.PENDING).order_by(*order).limit(_BATCH)
         refused = ours.where(deliveries.c.status == DeliveryStatus.REFUSED)
         with self._database.read() as connection:
-            batch = list(connection.execute(pending))
+            batch = load(connection, Delivery, pending)
             if not self._refusals.left and connection.execute(refused.limit(1)).first():
                 # A few of each kind show whether it has changed its mind, however many it has refused.
                 for kind in ResultKind:
                     sample = refused.where(results.c.kind == kind).order_by(deliveries.c.changed_at)
-                    batch += connection.execute(sample.limit(_REFUSED_PER_KIND))
+                    batch += load(connection, Delivery, sample.limit(_REFUSED_PER_KIND))
                 self._refusals.lengthen()
         return batch
 
-    def _channel(self, batch: Sequence[Row[Any]]) -> AbstractContextManager[Send]:
+    def _channel(self, batch: Sequence[Delivery]) -> AbstractContextManager[Send]:
         if self._destination.url:
             from node.flow.deliver.stow import stow_channel  # few sites need an HTTP client
 
@@ -105,7 +106,7 @@ class Courier(Step):
         classes = {delivery.sop_class_uid for delivery in batch}
         return cstore_channel(self._settings.dicom.ae_title, self._destination, classes)
 
-    def _send(self, batch: Sequence[Row[Any]]) -> None:
+    def _send(self, batch: Sequence[Delivery]) -> None:
         with self._channel(batch) as send:
             for delivery in batch:
                 if self.stopping or not self._is_unchanged(delivery):
@@ -124,14 +125,16 @@ class Courier(Step):
                 with self._database.write() as transaction:
                     self._record(transaction, delivery.id, answer)
 
-    def _is_unchanged(self, delivery: Row[Any]) -> bool:
+    def _is_unchanged(self, delivery: Delivery) -> bool:
         """An operator may cancel while the batch is on its way."""
         with self._database.read() as connection:
             status = connection.scalar(select(deliveries.c.status).where(deliveries.c.id == delivery.id))
         return bool(status == delivery.status)
 
     def _record(self, transaction: Transaction, delivery_id: int, answer: Answer) -> None:
-        delivery = transaction.execute(DELIVERY_ROWS.where(deliveries.c.id == delivery_id)).one()
+        (delivery,) = load(
+            transaction.connection, Delivery, DELIVERY_ROWS.where(deliveries.c.id == delivery_id)
+        )
         attempts = delivery.attempts + 1
         if answer.taken and delivery.status != DeliveryStatus.DELIVERED:
             commitment = Commitment.AWAITED if self._destination.commitment else None
@@ -153,7 +156,7 @@ class Courier(Step):
             transaction, None, **({"last_delivered_at": transaction.now} if answer.taken else {})
         )
 
-    def _count_attempt(self, transaction: Transaction, delivery: Row[Any], answer: str) -> None:
+    def _count_attempt(self, transaction: Transaction, delivery: Delivery, answer: str) -> None:
         transaction.update(
             deliveries, delivery.id, attempts=delivery.attempts + 1, answer=answer, changed_at=transaction.now
         )

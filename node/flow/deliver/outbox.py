@@ -60,5 +60,5 @@ def queue_deliveries(
             kind=result.kind,
             result_uid=result.sop_instance_uid,
         )
-        transaction.ring(Topic.DELIVERIES)
+        transaction.wake(Topic.DELIVERIES)
     return len(names)

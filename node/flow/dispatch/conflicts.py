@@ -1,78 +1,94 @@
-"""Decides which copy of an image stands, so that nothing is doubled, merged or silently overwritten."""
+"""Applies the rules for repeats and conflicts to a finished job, and so decides which copy of an image stands."""
 
-from typing import Any
+from dataclasses import replace
 
-from sqlalchemy import Row, bindparam, exists, select
+from sqlalchemy import bindparam, select
 
+from node.analysis.copies import Copy, Relation, is_in_another_patients_study, relation_of
 from node.analysis.outcome import Outcome
-from node.records import Status
+from node.records import ReasonKind, Status
+from node.state.database.rows import Job, load_study
 from node.state.database.tables import analyses, images, jobs, studies
 from node.state.database.transaction import Transaction
 
-CONFLICT = "Conflict:"  # starts the reason
-
-_own = studies.alias()
-_RIVAL_PATIENT = select(studies.c.id).where(
-    _own.c.id == bindparam("study_id"),
-    _own.c.study_uid != "",
-    studies.c.study_uid == _own.c.study_uid,
-    studies.c.id != _own.c.id,
-    exists().where(
-        images.c.study_id == studies.c.id, images.c.is_mammogram, images.c.id < bindparam("first")
-    ),
+_FIRST_PATIENT = (
+    select(studies.c.patient_id)
+    .join(images)
+    .where(studies.c.study_uid == bindparam("study_uid"), images.c.is_mammogram)
+    .order_by(images.c.id + 0)  # or the planner may walk all images in the order of their numbers
+    .limit(1)
 )
-_FIRST_MAMMOGRAM = select(images.c.id).where(
-    images.c.study_id == bindparam("study_id"), images.c.is_mammogram
-)
-_COPIES = (
-    select(images.c.id, images.c.study_id, images.c.sha256, images.c.is_current, analyses.c.status)
-    .add_columns(analyses.c.pixel_sha256)
+_STANDING_COPY = (
+    select(*images.c["id", "study_id", "is_mammogram", "sha256"], *studies.c["study_uid", "patient_id"])
+    .add_columns(*analyses.c["status", "pixel_sha256"])
     .join_from(images, jobs)
+    .join(studies)
     .join(analyses, analyses.c.id == jobs.c.analysis_id)
     .where(images.c.sop_instance_uid == bindparam("uid"), images.c.id != bindparam("id"), images.c.is_current)
 )
 
 
-def verdict(transaction: Transaction, job: Row[Any], outcome: Outcome) -> tuple[Outcome, bool]:
+def judge_copy(transaction: Transaction, job: Job, outcome: Outcome) -> tuple[Outcome, bool]:
     """Returns the outcome to record, and whether this copy now stands for its UID."""
-    if job.is_mammogram and _study_belongs_to_another_patient(transaction, job):
-        return _overruled(
-            outcome, Status.FAILED, f"{CONFLICT} its study UID first came under another patient ID"
-        ), False
-    if outcome.findings and not (job.sop_instance_uid and _is_filed(transaction, job.study_id)):
+    study = load_study(transaction.connection, job.study_id)
+    copy = Copy(
+        study_uid=study.study_uid,
+        patient_id=study.patient_id,
+        is_mammogram=job.is_mammogram,
+        status=outcome.status,
+        pixel_sha256=outcome.pixel_sha256,
+        file_sha256=job.sha256,
+    )
+    first = study.study_uid and transaction.connection.scalar(_FIRST_PATIENT, {"study_uid": study.study_uid})
+    if is_in_another_patients_study(copy, first):
+        return _conflict(outcome, "its study UID first came under another patient ID"), False
+    if outcome.findings and not (job.sop_instance_uid and study.study_uid):
         reason = "The header lacks its study or instance UID, so no result could be filed with it"
-        outcome = _overruled(outcome, Status.FAILED, reason)
+        outcome = _overruled(outcome, Status.FAILED, ReasonKind.MISSING_UID, reason)
     if not job.sop_instance_uid:
         return outcome, False
-    other = transaction.execute(_COPIES, {"uid": job.sop_instance_uid, "id": job.image_id}).first()
+    return _against_standing_copy(transaction, job, replace(copy, status=outcome.status), outcome)
+
+
+def _against_standing_copy(
+    transaction: Transaction, job: Job, copy: Copy, outcome: Outcome
+) -> tuple[Outcome, bool]:
+    other = transaction.execute(_STANDING_COPY, {"uid": job.sop_instance_uid, "id": job.image_id}).first()
     if other is None:
         return outcome, True
-    if other.study_id != job.study_id and _is_filed(transaction, other.study_id):
-        reason = f"{CONFLICT} image {other.id} has the same UID under another patient or study"
-        return _overruled(outcome, Status.FAILED, reason), False
-    if outcome.status is Status.ANALYZED and other.status != Status.ANALYZED:
-        # A good copy mends a damaged or declined one, from which no mark has gone out.
-        transaction.update(images, other.id, is_current=False)
-        transaction.audit("image.superseded", study_id=other.study_id, image_id=other.id, by=job.image_id)
-        return outcome, True
-    hashes = (outcome.pixel_sha256, other.pixel_sha256)
-    if job.sha256 == other.sha256 or (hashes[0] == hashes[1] and (hashes[0] or not job.is_mammogram)):
-        return _overruled(outcome, Status.SKIPPED, f"Duplicate of image {other.id}"), False
-    if outcome.status is not Status.ANALYZED and not all(hashes):
-        return outcome, False  # nothing to compare; its own reason says more
-    reason = f"{CONFLICT} image {other.id} has the same UID and other pixels, and its result stands"
-    return _overruled(outcome, Status.FAILED, reason), False
+    standing = Copy(
+        study_uid=other.study_uid,
+        patient_id=other.patient_id,
+        is_mammogram=other.is_mammogram,
+        status=Status(other.status),
+        pixel_sha256=other.pixel_sha256,
+        file_sha256=other.sha256,
+    )
+    match relation_of(copy, standing):
+        case Relation.REPLACEMENT:
+            transaction.update(images, other.id, is_current=False)
+            transaction.audit("image.superseded", study_id=other.study_id, image_id=other.id, by=job.image_id)
+            return outcome, True
+        case Relation.DUPLICATE:
+            outcome = _overruled(
+                outcome, Status.SKIPPED, ReasonKind.DUPLICATE, f"Duplicate of image {other.id}"
+            )
+        case Relation.OTHER_STUDY:
+            outcome = _conflict(outcome, f"image {other.id} has the same UID under another patient or study")
+        case Relation.OTHER_PIXELS:
+            outcome = _conflict(
+                outcome, f"image {other.id} has the same UID and other pixels, and its result stands"
+            )
+        case Relation.INCOMPARABLE:
+            pass  # its own reason says more
+    return outcome, False
 
 
-def _study_belongs_to_another_patient(transaction: Transaction, job: Row[Any]) -> bool:
-    first = min(transaction.execute(_FIRST_MAMMOGRAM, {"study_id": job.study_id}).scalars())
-    return transaction.execute(_RIVAL_PATIENT, {"study_id": job.study_id, "first": first}).first() is not None
+def _conflict(outcome: Outcome, why: str) -> Outcome:
+    return _overruled(outcome, Status.FAILED, ReasonKind.CONFLICT, f"Conflict: {why}")
 
 
-def _is_filed(transaction: Transaction, study_id: int) -> bool:
-    """An object whose header could not be read belongs to no study."""
-    return bool(transaction.connection.scalar(select(studies.c.study_uid).where(studies.c.id == study_id)))
-
-
-def _overruled(outcome: Outcome, status: Status, reason: str) -> Outcome:
-    return outcome.model_copy(update={"status": status, "reason": reason, "findings": None})
+def _overruled(outcome: Outcome, status: Status, kind: ReasonKind, reason: str) -> Outcome:
+    return outcome.model_copy(
+        update={"status": status, "reason": reason, "reason_kind": kind, "findings": None}
+    )

@@ -4,22 +4,20 @@ import logging
 import time
 from concurrent.futures import Future
 from io import BytesIO
-from typing import Any
 
-from sqlalchemy import Row, bindparam, exists, select
+from sqlalchemy import bindparam, exists, select
 
 from models.loader import ModelError
-from node import VERSION
-from node.analysis.outcome import Outcome
 from node.dicom.header import read_header
 from node.dicom.purpose import why_not_a_mammogram
 from node.errors import NodeError
 from node.flow.dispatch.settle import settle
 from node.flow.steps import IDLE_SECONDS, Step
-from node.records import Status
+from node.records import Reason, ReasonKind, Status
 from node.settings.model import Settings
 from node.state.database.base import Database
-from node.state.database.states import JOB_ROWS, OPEN, move_job
+from node.state.database.rows import JOB_ROWS, Job, load
+from node.state.database.states import OPEN, move_job
 from node.state.database.tables import headers, images, jobs
 from node.state.database.transaction import Transaction
 from node.state.store.base import Store, StoredFile
@@ -32,6 +30,7 @@ log = logging.getLogger("mammonode")
 MAX_CRASHES = 3
 MAX_ANALYZED_BYTES = 160 << 20  # holds the largest image that is decoded; tomosynthesis runs to gigabytes
 _MAX_REST_SECONDS = 30
+_INTERRUPTED = Reason(ReasonKind.INTERRUPTED, "Its analysis was interrupted, and starts again")
 
 _earlier, _earlier_job = images.alias(), jobs.alias()
 NEXT_JOBS = (
@@ -88,8 +87,8 @@ class Dispatcher(Step):
             return 0
         return max(self._workers.slots - len(self._running) + freed, 0)
 
-    def _claim(self, transaction: Transaction, count: int) -> list[Row[Any]]:
-        waiting = transaction.execute(NEXT_JOBS, {"count": count + len(self._resting)}).all()
+    def _claim(self, transaction: Transaction, count: int) -> list[Job]:
+        waiting = load(transaction.connection, Job, NEXT_JOBS, {"count": count + len(self._resting)})
         claimed = []
         for job in [job for job in waiting if job.image_id not in self._resting][:count]:
             if job.size > MAX_ANALYZED_BYTES:
@@ -100,7 +99,7 @@ class Dispatcher(Step):
                 claimed.append(job)
         return claimed
 
-    def _submit(self, job: Row[Any]) -> None:
+    def _submit(self, job: Job) -> None:
         options = analysis_options(
             self._settings, method=job.method, sender=job.sender, destinations=job.destinations
         )
@@ -111,14 +110,14 @@ class Dispatcher(Step):
 
     def _record(self, transaction: Transaction, done: dict[Attempt, Future[Finished]]) -> None:
         """Only a job's current attempt counts: a late answer for a cancelled or repeated one is dropped."""
-        for job in transaction.execute(_RUNNING).all():
+        for job in load(transaction.connection, Job, _RUNNING):
             attempt = (job.image_id, job.attempt)
             if attempt not in self._running:
-                move_job(transaction, job, Status.QUEUED, "Its analysis was interrupted, and starts again")
+                move_job(transaction, job, Status.QUEUED, _INTERRUPTED)
             elif future := done.get(attempt):
                 self._record_attempt(transaction, job, future)
 
-    def _record_attempt(self, transaction: Transaction, job: Row[Any], future: Future[Finished]) -> None:
+    def _record_attempt(self, transaction: Transaction, job: Job, future: Future[Finished]) -> None:
         error = future.exception()
         if error is None:
             return settle(transaction, self._settings, job, future.result())
@@ -128,23 +127,23 @@ class Dispatcher(Step):
             log.warning("Image %d waits: %s", job.image_id, error)
             self._paused_until = time.monotonic() + 1
             self._resting[job.image_id] = time.monotonic() + min(2 * job.attempt, _MAX_REST_SECONDS)
-            return move_job(transaction, job, Status.QUEUED, f"Waiting for the store or a worker: {error}")
+            reason = Reason(ReasonKind.OUTAGE, f"Waiting for the store or a worker: {error}")
+            return move_job(transaction, job, Status.QUEUED, reason)
         # Another error's text may quote the header.
         cause = str(error) if isinstance(error, TaskCrashedError) else f"it raised {type(error).__name__}"
         log.warning("The analysis of image %d failed: %s", job.image_id, cause)
         if job.crashes + 1 < MAX_CRASHES:
-            return move_job(
-                transaction, job, Status.QUEUED, f"Tried again, as {cause}", crashes=job.crashes + 1
-            )
-        reason = f"Quarantined after {MAX_CRASHES} attempts at analysis; in the last, {cause}"
-        outcome = Outcome(status=Status.FAILED, reason=reason, software_version=VERSION)
-        return settle(transaction, self._settings, job, Finished(outcome=outcome))
+            reason = Reason(ReasonKind.CRASHED, f"Tried again, as {cause}")
+            return move_job(transaction, job, Status.QUEUED, reason, crashes=job.crashes + 1)
+        text = f"Quarantined after {MAX_CRASHES} attempts at analysis; in the last, {cause}"
+        finished = Finished.without_analysis(Status.FAILED, Reason(ReasonKind.QUARANTINED, text))
+        return settle(transaction, self._settings, job, finished)
 
 
-def _too_large(transaction: Transaction, job: Row[Any]) -> Finished:
+def _too_large(transaction: Transaction, job: Job) -> Finished:
     """Judges by the header on record, so that no worker has to load the file."""
     header = transaction.connection.scalar(select(headers.c.header).where(headers.c.image_id == job.image_id))
-    other_purpose = header and why_not_a_mammogram(read_header(BytesIO(header)))
-    status = Status.SKIPPED if other_purpose else Status.FAILED
-    reason = other_purpose or f"The file is larger than {MAX_ANALYZED_BYTES >> 20} MB, the limit for analysis"
-    return Finished(outcome=Outcome(status=status, reason=reason, software_version=VERSION))
+    if other_purpose := header and why_not_a_mammogram(read_header(BytesIO(header))):
+        return Finished.without_analysis(Status.SKIPPED, Reason(ReasonKind.INELIGIBLE, other_purpose))
+    text = f"The file is larger than {MAX_ANALYZED_BYTES >> 20} MB, the limit for analysis"
+    return Finished.without_analysis(Status.FAILED, Reason(ReasonKind.TOO_LARGE, text))

@@ -2,27 +2,32 @@
 
 from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from node.analysis.outcome import Outcome
 from node.flow.deliver.outbox import add_result, queue_deliveries
-from node.flow.dispatch.conflicts import verdict
+from node.flow.dispatch.conflicts import judge_copy
 from node.flow.dispatch.daily_marks import count_marks
 from node.flow.report.completion import schedule_report
+from node.records import Reason, ReasonKind
 from node.settings.model import Settings
+from node.state.database.rows import (
+    Job,
+)
 from node.state.database.states import move_job
 from node.state.database.tables import analyses, images
 from node.state.database.transaction import Transaction
 from node.workers.task import Finished
 
 
-def settle(transaction: Transaction, settings: Settings, job: Row[Any], finished: Finished) -> None:
-    outcome, stands = verdict(transaction, job, finished.outcome)
+def settle(transaction: Transaction, settings: Settings, job: Job, finished: Finished) -> None:
+    outcome, stands = judge_copy(transaction, job, finished.outcome)
     analysis_id = transaction.insert(
         analyses,
         image_id=job.image_id,
         finished_at=transaction.now,
         status=outcome.status,
+        reason_kind=outcome.reason_kind,
         marks=outcome.marks,
         seconds=finished.seconds,
         pixel_sha256=outcome.pixel_sha256,
@@ -42,18 +47,20 @@ def settle(transaction: Transaction, settings: Settings, job: Row[Any], finished
     schedule_report(transaction, job.study_id, settings.study.quiet_seconds)
 
 
-def keep_earlier_outcome(transaction: Transaction, settings: Settings, job: Row[Any]) -> None:
+def keep_earlier_outcome(transaction: Transaction, settings: Settings, job: Job) -> None:
     """Ends a repeated analysis as if it had never been asked for."""
-    earlier = transaction.execute(
-        select(analyses.c.outcome).where(analyses.c.id == job.analysis_id)
-    ).scalar_one()
-    _end_job(transaction, job, Outcome.model_validate_json(earlier), job.analysis_id, kept=True)
+    earlier = transaction.execute(select(analyses).where(analyses.c.id == job.analysis_id)).one()
+    kind = earlier.reason_kind and ReasonKind(earlier.reason_kind)
+    outcome = Outcome.model_validate_json(earlier.outcome).model_copy(update={"reason_kind": kind})
+    _end_job(transaction, job, outcome, earlier.id, kept=True)
     schedule_report(transaction, job.study_id, settings.study.quiet_seconds)
 
 
-def _end_job(
-    transaction: Transaction, job: Row[Any], outcome: Outcome, analysis_id: int, **more: Any
-) -> None:
+def _end_job(transaction: Transaction, job: Job, outcome: Outcome, analysis_id: int, **more: Any) -> None:
     provenance = outcome.model_dump(exclude={"status", "reason", "findings"}, exclude_defaults=True)
     detail = {"analysis_id": analysis_id, "marks": outcome.marks, **provenance, **more}
-    move_job(transaction, job, outcome.status, outcome.reason, detail=detail, analysis_id=analysis_id)
+    reason = None
+    if outcome.reason is not None:
+        assert outcome.reason_kind, "a reason on record needs its kind"
+        reason = Reason(outcome.reason_kind, outcome.reason)
+    move_job(transaction, job, outcome.status, reason, detail=detail, analysis_id=analysis_id)

@@ -122,7 +122,7 @@ def _record(
     named = ("sop_instance_uid", "sop_class_uid", "study_uid", "patient_id", "accession_number")
     detail = {name: getattr(identity, name)[:500] for name in named} | asdict(origin) | asdict(stored) | plan
     transaction.audit("image.received", study_id=study_id, image_id=image_id, **detail)
-    transaction.ring(Topic.JOBS)
+    transaction.wake(Topic.JOBS)
     return Receipt(image_id=image_id, study_id=study_id, identity=identity)
 
 

@@ -75,8 +75,8 @@ class Archive:
         with self._database.write(self._actor) as transaction:
             transaction.put(pulls, study_uid, expires_at=transaction.now + timedelta(hours=1))
             transaction.audit("operator.pull", source=self._peer.name, study_uid=study_uid)
-        patient_peer = self._peer.model_copy(update={"timeout_seconds": max(self._peer.timeout_seconds, 600)})
-        with associate(self._ae_title, patient_peer, [MOVE]) as association:  # it may have to fetch from tape
+        slow_peer = self._peer.model_copy(update={"timeout_seconds": max(self._peer.timeout_seconds, 600)})
+        with associate(self._ae_title, slow_peer, [MOVE]) as association:  # it may have to fetch from tape
             self._require(association, MOVE, "C-MOVE")
             query = _study_query(StudyInstanceUID=study_uid)
             *_, (status, _) = association.send_c_move(query, self._ae_title, MOVE, priority=_LOW_PRIORITY)

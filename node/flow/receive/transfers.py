@@ -85,7 +85,7 @@ class TransferWatch(Step):
                 rows = [{"sender": sender, "study_uid": study, **lease} for sender, study in holds]
                 transaction.execute(insert(transfers), rows)
             if self._published - holds:
-                transaction.ring(Topic.REPORTS)
+                transaction.wake(Topic.REPORTS)
         self._published, self._renew_at = holds, time.monotonic() + _LEASE_SECONDS / 3
 
 

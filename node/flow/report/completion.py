@@ -42,7 +42,7 @@ def schedule_report(transaction: Transaction, study_id: int, quiet_seconds: floa
     transaction.update(
         studies, study_id, report_due_at=transaction.now if views >= STANDARD_VIEWS else quiet_at
     )
-    transaction.ring(Topic.REPORTS)
+    transaction.wake(Topic.REPORTS)
 
 
 def complete_studies(connection: Connection, now: datetime, count: int) -> list[int]:

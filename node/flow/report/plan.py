@@ -9,16 +9,16 @@ from sqlalchemy import Connection, Row, select
 from node.analysis.outcome import Outcome, ReportedImage
 from node.analysis.results.classes import ResultReference
 from node.analysis.results.study import reported_images
-from node.flow.dispatch.conflicts import CONFLICT
-from node.records import STUDY_KINDS, Priority, ResultKind
+from node.records import STUDY_KINDS, Priority, ReasonKind, ResultKind
 from node.settings.model import Settings
-from node.state.database.tables import analyses, headers, images, jobs, results, studies
+from node.state.database.rows import load_study, results_of
+from node.state.database.tables import analyses, headers, images, jobs
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReportPlan:
     study_id: int
-    due_at: datetime  # any change to the study changes this, and voids the plan
+    due_at: datetime | None  # any change to the study changes this, and voids the plan
     images: list[ReportedImage]
     analysis_ids: list[int]
     destinations: set[str]
@@ -28,7 +28,7 @@ class ReportPlan:
 
 
 def plan_reports(connection: Connection, settings: Settings, study_id: int) -> ReportPlan:
-    study = connection.execute(select(studies).where(studies.c.id == study_id)).one()
+    study = load_study(connection, study_id)
     rows = _mammograms(connection, study_id)
     candidates = [
         ReportedImage(header=row.header, outcome=Outcome.model_validate_json(row.outcome)) for row in rows
@@ -39,9 +39,7 @@ def plan_reports(connection: Connection, settings: Settings, study_id: int) -> R
 
     analysis_ids = [row.analysis_id for row in rows]
     destinations = {name for row in rows for name in row.destinations}
-    earlier = connection.execute(
-        select(results).where(results.c.study_id == study_id).order_by(results.c.id)
-    ).all()
+    earlier = results_of(connection, study_id)
     latest = {result.kind: result for result in earlier}
     predecessors: dict[ResultKind, ResultReference | None] = {}
     for kind in sorted(settings.kinds_for(destinations) & STUDY_KINDS) if shown else ():
@@ -75,7 +73,7 @@ def _mammograms(connection: Connection, study_id: int) -> list[Row[Any]]:
         .join(headers)
         .join(analyses, analyses.c.id == jobs.c.analysis_id)
         .where(images.c.study_id == study_id, images.c.is_mammogram)
-        .where(images.c.is_current | jobs.c.reason.startswith(CONFLICT))
+        .where(images.c.is_current | (jobs.c.reason_kind == ReasonKind.CONFLICT))
         .order_by(images.c.id)
     ).all()
     distinct: dict[tuple[str, str], Row[Any]] = {}

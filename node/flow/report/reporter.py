@@ -1,41 +1,28 @@
 """Has the workers write the reports of complete studies, and commits them with their deliveries."""
 
 import logging
-from collections.abc import Sequence
 from concurrent.futures import Future
 from datetime import timedelta
 
 from sqlalchemy import func, select
 
-from node.analysis.outcome import ReportedImage
-from node.analysis.results.classes import ResultReference
 from node.errors import NodeError
 from node.flow.deliver.outbox import add_result, queue_deliveries
 from node.flow.report.completion import complete_studies
 from node.flow.report.plan import ReportPlan, plan_reports
 from node.flow.steps import IDLE_SECONDS, Step
-from node.records import ResultKind
 from node.settings.model import Settings
 from node.state.database.base import Database
+from node.state.database.rows import load_study
 from node.state.database.tables import studies
 from node.state.database.transaction import Transaction, utc_now
 from node.state.store.base import Store
 from node.workers.base import Workers
-from node.workers.task import StoredResult, store_result
+from node.workers.task import StoredResult, write_stored_report
 
 log = logging.getLogger("mammonode")
 
 _STUDIES_AT_ONCE = 16
-
-
-def write_stored_report(
-    store: Store, kind: ResultKind, images: Sequence[ReportedImage], predecessor: ResultReference | None
-) -> StoredResult:
-    from node.analysis.results.study import (
-        write_report,  # runs in a worker; the node itself never loads the writers
-    )
-
-    return store_result(store, write_report(kind, images, predecessor))
 
 
 class Reporter(Step):
@@ -68,7 +55,7 @@ class Reporter(Step):
             waiting = connection.scalar(select(studies.c.id).where(studies.c.report_due_at <= now).limit(1))
         for plan in plans:
             self._submit(plan)
-        pause = 1 if waiting else IDLE_SECONDS  # a dead receiver's hold runs out without a ring
+        pause = 1 if waiting else IDLE_SECONDS  # a dead receiver's hold runs out with no wake-up
         return min(pause, (soonest - now).total_seconds()) if soonest else pause
 
     def _submit(self, plan: ReportPlan) -> None:
@@ -94,7 +81,7 @@ class Reporter(Step):
     def _commit(
         self, transaction: Transaction, plan: ReportPlan, futures: list[Future[StoredResult]]
     ) -> None:
-        study = transaction.execute(select(studies).where(studies.c.id == plan.study_id)).one()
+        study = load_study(transaction.connection, plan.study_id)
         if study.report_due_at != plan.due_at:
             return  # more has arrived meanwhile, and a fuller report will follow
         reports = [future.result() for future in futures if not future.exception()]

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, Row, Table, func, select
+from sqlalchemy import Connection, func, select
 
 from node.settings.model import Settings
+from node.state.database.rows import KeptFile, kept_file_rows
 from node.state.database.tables import images, results
 
 MANIFEST = "manifest.json"
@@ -42,12 +42,12 @@ def stored_bytes(connection: Connection) -> int:
     return sum(int(connection.scalar(size) or 0) for size in sizes)
 
 
-def for_each_file(connection: Connection, handle: Callable[[Table, Row[Any]], None]) -> int:
+def for_each_file(connection: Connection, handle: Callable[[KeptFile], None]) -> int:
     """Oldest first, which is the order in which retention takes them. Returns how many there were."""
     count = 0
     with ThreadPoolExecutor(4) as threads:
         for table in (images, results):
-            stored = select(table).where(table.c.purged_at.is_(None)).order_by(table.c.id)
-            for rows in connection.execute(stored.execution_options(yield_per=64)).partitions():
-                count += len(list(threads.map(handle, [table] * len(rows), rows)))
+            kept = kept_file_rows(table).execution_options(yield_per=64)
+            for rows in connection.execute(kept).partitions():
+                count += len(list(threads.map(handle, [KeptFile(**row._asdict()) for row in rows])))
     return count

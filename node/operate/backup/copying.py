@@ -17,7 +17,7 @@ from node.state.database.tables import audit_events, facts, metadata
 from node.state.database.transaction import Transaction
 
 
-class CareError(NodeError):
+class BackupError(NodeError):
     """A backup, restore or move was refused or failed. What was there before is unchanged."""
 
 
@@ -26,7 +26,7 @@ def explained(what: str) -> Iterator[None]:
     try:
         yield
     except (DBAPIError, OSError) as error:
-        raise CareError(f"{what} failed: {outage_cause(error)}") from None
+        raise BackupError(f"{what} failed: {outage_cause(error)}") from None
 
 
 @contextmanager
@@ -43,14 +43,14 @@ def require_unused(connection: Connection) -> None:
     tables = set(inspect(connection).get_table_names())
     use = select(audit_events.c.id).limit(1)
     if tables and ("audit_events" not in tables or connection.scalar(use)):
-        raise CareError("The database is already in use, and is never overwritten. Name a new, empty one")
+        raise BackupError("The database is already in use, and is never overwritten. Name a new, empty one")
 
 
 @contextmanager
 def filled_from(source: Connection, settings: Settings, actor: str) -> Iterator[Transaction]:
     """Fills the database of `settings` in one transaction, to which the block can add."""
     if unknown := set(inspect(source).get_table_names()) - {*metadata.tables, "alembic_version"}:
-        raise CareError(f"The database has tables that mammonode cannot copy: {', '.join(sorted(unknown))}")
+        raise BackupError(f"The database has tables that mammonode cannot copy: {', '.join(sorted(unknown))}")
     with disposing(connect(settings, create=True)) as target, target.read() as connection:
         require_unused(connection)
     with disposing(open_database(settings, migrate=True)) as target, target.write(actor) as transaction:
@@ -67,7 +67,7 @@ def _copy_table(table: Table, source: Connection, target: Connection) -> None:
         target.execute(insert(table), rows)
         written += _fingerprint(rows)
     if written != sum(map(_fingerprint, _batches(target, table))):
-        raise CareError(f"The copy of the table {table.name} does not read back as it was written")
+        raise BackupError(f"The copy of the table {table.name} does not read back as it was written")
     if target.dialect.name != "postgresql":
         return
     if (id := table.autoincrement_column) is not None:

@@ -2,9 +2,8 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
 
-from sqlalchemy import Row, Table, select
+from sqlalchemy import select
 
 from node import VERSION
 from node.operate.backup.archive import (
@@ -15,11 +14,12 @@ from node.operate.backup.archive import (
     sqlite_in,
     stored_bytes,
 )
-from node.operate.backup.copying import CareError, disposing, explained, filled_from
+from node.operate.backup.copying import BackupError, disposing, explained, filled_from
 from node.settings.model import Settings
 from node.state.audit_chain import chain_head
 from node.state.database.base import Database
 from node.state.database.opening import SQLITE_FILE, open_database
+from node.state.database.rows import KeptFile
 from node.state.database.transaction import utc_now
 from node.state.store.base import DamagedFileError, Store
 from node.state.store.folder import FolderStore, sync
@@ -33,9 +33,9 @@ def back_up(settings: Settings, database: Database, folder: Path, actor: str) ->
     with explained("The backup"):
         with database.read() as connection:
             if paired_identity(connection) != store.require_present():
-                raise CareError(f"{store.locate('')} is not the store of this database")
+                raise BackupError(f"{store.locate('')} is not the store of this database")
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise CareError(f"{folder} is not empty, and a backup overwrites nothing. Name a new folder")
+            raise BackupError(f"{folder} is not empty, and a backup overwrites nothing. Name a new folder")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.chmod(0o700)
         (archive := FolderStore(folder)).incoming.mkdir(mode=0o700)  # fails for a second backup at once
@@ -57,13 +57,13 @@ def _fill(archive: FolderStore, database: Database, store: Store, actor: str) ->
     purged: list[str] = []
     damaged: list[str] = []
 
-    def copy(table: Table, row: Row[Any]) -> None:
+    def copy(file: KeptFile) -> None:
         try:
-            archive.write(row.file_key, store.read(row.file_key, row.sha256))
+            archive.write(file.file_key, store.read(file.file_key, file.sha256))
         except DamagedFileError:
             with database.read() as live:
-                is_purged = live.scalar(select(table.c.purged_at).where(table.c.id == row.id))
-            (purged if is_purged else damaged).append(row.file_key)
+                is_purged = live.scalar(select(file.table.c.purged_at).where(file.table.c.id == file.id))
+            (purged if is_purged else damaged).append(file.file_key)
 
     _snapshot(database, archive.root, actor)
     with disposing(open_database(sqlite_in(archive.root))) as snapshot, snapshot.read() as connection:
@@ -97,6 +97,6 @@ def _require_room(folder: Path, size: int, store: Store) -> None:
     disk = shutil.disk_usage(folder)
     on_same_disk = store.disk and store.disk.stat().st_dev == folder.stat().st_dev
     if disk.free < (size := size + (min(_SPARE_BYTES, disk.total // 20) if on_same_disk else 0)):
-        raise CareError(
+        raise BackupError(
             f"The backup needs {size / 1e6:,.0f} MB, and {folder} has {disk.free / 1e6:,.0f} MB free"
         )

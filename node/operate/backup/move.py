@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from node.operate.backup.copying import CareError, disposing, explained, filled_from
+from node.operate.backup.copying import BackupError, disposing, explained, filled_from
 from node.settings.model import Settings
 from node.state.database.opening import SQLITE_FILE, open_database
 from node.state.lock import lock_data_folder
@@ -14,17 +14,17 @@ def move_to_postgres(settings: Settings, actor: str) -> Path:
     """Returns where the SQLite file now lies."""
     file = settings.data_dir / SQLITE_FILE
     if not settings.database:
-        raise CareError(
+        raise BackupError(
             "Name the new, empty Postgres database first: in `database`, or in MAMMONODE_DATABASE"
         )
     if not file.exists():
-        raise CareError(f"There is no SQLite database in {settings.data_dir} to move")
+        raise BackupError(f"There is no SQLite database in {settings.data_dir} to move")
     before = settings.model_copy(update={"database": None})
     with lock_data_folder(settings.data_dir), explained("The move"):
         with disposing(open_database(before, migrate=True)) as source:
             with source.write(actor) as held:  # no other command writes meanwhile
                 if paired_identity(held.connection) != open_store(settings).require_present():
-                    raise CareError(f"{file} is not the database of this store; has it been moved already?")
+                    raise BackupError(f"{file} is not the database of this store; has it been moved already?")
                 with filled_from(held.connection, settings, actor) as transaction:
                     transaction.audit("database.moved", before="SQLite", after="Postgres")
             with source.engine.connect() as connection:

@@ -91,11 +91,11 @@ class Sweeper(Chore):
                 min(unclaimed),
             )
         # Beside such images, a result that no row names may be the only copy of their result.
-        doomed = [*(hashes.keys() - unclaimed), *([] if unclaimed else stray_results)]
-        for start in range(0, len(doomed), _BATCH):
+        unwanted = [*(hashes.keys() - unclaimed), *([] if unclaimed else stray_results)]
+        for start in range(0, len(unwanted), _BATCH):
             with self._database.write("retention") as transaction:
-                transaction.audit("leftovers.deleted", file_keys=doomed[start : start + _BATCH])
-            for key in doomed[start : start + _BATCH]:
+                transaction.audit("leftovers.deleted", file_keys=unwanted[start : start + _BATCH])
+            for key in unwanted[start : start + _BATCH]:
                 self._store.delete(key)
             yield 0
         return not unclaimed

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, Table, delete, exists, select
+from sqlalchemy import ColumnElement, Select, Table, delete, exists, select
 
 from node.operate.retention.chore import Chore
 from node.records import Commitment, DeliveryStatus
 from node.settings.retention import Retention
 from node.state.database.base import Database
 from node.state.database.console_tables import decisions
+from node.state.database.rows import KeptFile, kept_file_rows, load
 from node.state.database.states import OPEN, OUTSTANDING
-from node.state.database.tables import deliveries, facts, images, jobs, results, studies
+from node.state.database.tables import deliveries, images, jobs, pending_deletions, results, studies
 from node.state.database.transaction import Transaction, utc_now
 from node.state.store.base import Store
 
@@ -25,7 +26,6 @@ log = logging.getLogger("mammonode")
 _BATCH = 200
 _PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 10, 300
 _REST_PER_SEARCH = 100  # however many files are held back, searching takes a hundredth of the time
-_DOOMED = "doomed "  # a fact for each file that is on record as deleted, until it really is
 
 
 def _has_work_outstanding(study_id: ColumnElement[int]) -> ColumnElement[bool]:
@@ -55,7 +55,7 @@ class _Rule:
 
     table: Table
     days: float
-    reason: str
+    for_space: bool = False  # and then no more than the disk lacks
     chosen: tuple[ColumnElement[bool], ...] = ()
 
     @property
@@ -64,23 +64,21 @@ class _Rule:
 
     def deletable(self, ids: Sequence[int]) -> Select[Any]:
         rows = self.table.c
-        return (
-            select(self.table)
-            .where(rows.id.in_(ids), rows.purged_at.is_(None), *self.chosen)
-            .where(~_has_work_outstanding(rows.study_id))
-            .order_by(rows.id)
-        )
+        chosen = kept_file_rows(self.table).where(rows.id.in_(ids), *self.chosen)
+        return chosen.where(~_has_work_outstanding(rows.study_id))
 
 
-def purge(transaction: Transaction, table: Table, row: Row[Any], reason: str) -> None:
+def purge(transaction: Transaction, file: KeptFile, reason: str) -> None:
     """Puts on record that a file is gone. From here on no action asks for it."""
-    transaction.update(table, row.id, purged_at=transaction.now)
+    transaction.update(file.table, file.id, purged_at=transaction.now)
     transaction.audit(
-        "image.purged" if table is images else "result.purged",
-        study_id=row.study_id,
-        image_id=row.id if table is images else row.image_id,
+        "image.purged" if file.is_image else "result.purged",
+        study_id=file.study_id,
+        image_id=file.image_id,
         reason=reason,
-        **{name: getattr(row, name) for name in ("sop_instance_uid", "file_key", "sha256")},
+        sop_instance_uid=file.sop_instance_uid,
+        file_key=file.file_key,
+        sha256=file.sha256,
     )
 
 
@@ -94,7 +92,7 @@ class Purger(Chore):
         self._was_short = False
 
     def pieces(self) -> Iterator[float]:
-        self._delete_doomed()
+        self._delete_pending()
         if self._policy.enabled and time.monotonic() >= self._ages_due_at:
             self._searched_seconds = 0
             yield from self._by_age()
@@ -107,21 +105,21 @@ class Purger(Chore):
     def _by_age(self) -> Iterator[float]:
         policy = self._policy
         unreviewed = (~_WAS_REVIEWED,) if policy.keep_reviewed else ()
-        yield from self._apply(_Rule(images, policy.image_days, "age", unreviewed))
-        yield from self._apply(_Rule(results, policy.result_days, "age", (_WAS_TAKEN,)))
+        yield from self._apply(_Rule(images, policy.image_days, chosen=unreviewed))
+        yield from self._apply(_Rule(results, policy.result_days, chosen=(_WAS_TAKEN,)))
         if policy.unsent_result_days:
-            yield from self._apply(_Rule(results, policy.unsent_result_days, "age", (~_WAS_TAKEN,)))
+            yield from self._apply(_Rule(results, policy.unsent_result_days, chosen=(~_WAS_TAKEN,)))
 
     def _for_space(self) -> Iterator[float]:
-        yield from self._apply(_Rule(images, self._policy.min_days, "space"))
-        yield from self._apply(_Rule(results, self._policy.min_days, "space", (_WAS_TAKEN,)))
+        yield from self._apply(_Rule(images, self._policy.min_days, for_space=True))
+        yield from self._apply(_Rule(results, self._policy.min_days, for_space=True, chosen=(_WAS_TAKEN,)))
         self._warn_if_still_short()
 
     def _apply(self, rule: _Rule) -> Iterator[float]:
         """Oldest first. Writers wait only while a batch that can go is checked again and marked."""
         rows, after = rule.table.c, 0
         stored = select(rows.id, rule.stored_at).where(rows.purged_at.is_(None)).order_by(rows.id)
-        while (wanted := self._shortfall() if rule.reason == "space" else float("inf")) > 0:
+        while (wanted := self._shortfall() if rule.for_space else float("inf")) > 0:
             started, limit = time.monotonic(), utc_now() - timedelta(days=rule.days)
             with self._database.read() as connection:
                 batch = connection.execute(stored.where(rows.id > after).limit(_BATCH)).all()
@@ -137,22 +135,22 @@ class Purger(Chore):
 
     def _purge(self, rule: _Rule, ids: list[int], wanted_bytes: float) -> None:
         with self._database.write("retention") as transaction:
-            for row in transaction.execute(rule.deletable(ids)).all():
+            for file in load(transaction.connection, KeptFile, rule.deletable(ids)):
                 if wanted_bytes > 0:
-                    purge(transaction, rule.table, row, rule.reason)
-                    transaction.put(facts, _DOOMED + row.file_key, value=row.file_key)
-                    wanted_bytes -= row.size
-        self._delete_doomed()
+                    purge(transaction, file, "space" if rule.for_space else "age")
+                    transaction.insert(pending_deletions, file_key=file.file_key)
+                    wanted_bytes -= file.size
+        self._delete_pending()
 
-    def _delete_doomed(self) -> None:
+    def _delete_pending(self) -> None:
         """A file goes only after the commit, and a crash between the two leaves none behind."""
         with self._database.read() as connection:
-            doomed = connection.execute(select(facts).where(facts.c.name.startswith(_DOOMED))).all()
-        for fact in doomed:
-            self._store.delete(fact.value)
-        if doomed:
+            keys = connection.scalars(select(pending_deletions.c.file_key)).all()
+        for key in keys:
+            self._store.delete(key)
+        if keys:
             with self._database.write("retention") as transaction:
-                transaction.execute(delete(facts).where(facts.c.name.in_([fact.name for fact in doomed])))
+                transaction.execute(delete(pending_deletions).where(pending_deletions.c.file_key.in_(keys)))
 
     def _shortfall(self) -> float:
         if self._store.disk is None:

@@ -9,9 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.dataclasses import dataclass
 from sqlalchemy import Connection, delete, select
 
-from node.audit.trace import NotOnRecordError
-from node.errors import NodeError
-from node.operate.review.image import StoredImage, stored_image
+from node.errors import NodeError, NotOnRecordError
+from node.operate.stored_image import StoredImage, stored_image
 from node.state.database.base import Database
 from node.state.database.console_tables import decisions
 from node.state.database.tables import images

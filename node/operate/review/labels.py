@@ -10,7 +10,7 @@ from sqlalchemy import select
 from node.audit.wording import counted
 from node.errors import NodeError
 from node.operate.review.decisions import CLUSTERS, Decision, Verdict, decisions_on
-from node.operate.review.image import StoredImage, stored_image
+from node.operate.stored_image import StoredImage, stored_image
 from node.state.database.base import Database
 from node.state.database.console_tables import decisions
 from node.state.database.tables import images, studies

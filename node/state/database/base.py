@@ -22,11 +22,11 @@ def outage_cause(error: Exception) -> str:
     return str(getattr(error, "orig", error)).partition("\n")[0]
 
 
-class Lead(Protocol):
+class Leadership(Protocol):
     """The right to dispatch, which one node holds at a time."""
 
-    def hear(self, seconds: float) -> str:
-        """Waits for rings and returns their topics. Raises one of OUTAGES if the lead is lost."""
+    def wait_for_topics(self, seconds: float) -> str:
+        """The topics of commits since the last call. Raises one of OUTAGES if the lead is lost."""
 
 
 class Database(ABC):
@@ -50,10 +50,10 @@ class Database(ABC):
             yield transaction
             if transaction.events:
                 append_events(connection, transaction.events)
-            self._commit_and_ring(connection, transaction.topics)
+            self._commit_and_wake(connection, transaction.topics)
 
     @abstractmethod
-    def try_to_lead(self) -> AbstractContextManager[Lead | None]:
+    def try_to_lead(self) -> AbstractContextManager[Leadership | None]:
         """Gives None while another node leads."""
 
     @abstractmethod
@@ -63,4 +63,4 @@ class Database(ABC):
     def _begin_writing(self, connection: Connection) -> None: ...
 
     @abstractmethod
-    def _commit_and_ring(self, connection: Connection, topics: set[Topic]) -> None: ...
+    def _commit_and_wake(self, connection: Connection, topics: set[Topic]) -> None: ...

@@ -14,8 +14,8 @@ users = Table(
     required("created_at", UtcTime),
 )
 
-passes = Table(  # sessions and one-time links. Only a secret's hash is kept, so a backup lets nobody in
-    "passes",
+login_keys = Table(  # sessions and one-time links. Only a secret's hash is kept, so a backup lets nobody in
+    "login_keys",
     metadata,
     Column("digest", Text, primary_key=True),
     required("purpose", Text),

@@ -1,4 +1,4 @@
-"""Postgres: advisory locks give the turn to write and the lead, and NOTIFY rings across machines."""
+"""Postgres: advisory locks give the turn to write and the lead, and NOTIFY wakes other machines."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ from sqlalchemy import Connection, create_engine, func, make_url, select
 from sqlalchemy.exc import ArgumentError, OperationalError
 
 from node.settings.base import SettingsError
-from node.state.database.base import Database, Lead
+from node.state.database.base import Database, Leadership
 from node.state.database.wakeups import Topic
 
 _WRITE_LOCK, _LEAD_LOCK = 0x6D616D6D01, 0x6D616D6D02
@@ -36,7 +36,7 @@ class PostgresDatabase(Database):
         )
 
     @contextmanager
-    def try_to_lead(self) -> Iterator[Lead | None]:
+    def try_to_lead(self) -> Iterator[Leadership | None]:
         with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             if not connection.scalar(select(func.pg_try_advisory_lock(_LEAD_LOCK))):
                 yield None
@@ -45,7 +45,7 @@ class PostgresDatabase(Database):
                 # A frozen or unplugged leader stops asking, and the server then frees the lock for a standby.
                 connection.exec_driver_sql("SET idle_session_timeout = '30s'")
                 connection.exec_driver_sql("LISTEN mammonode")
-                yield _SessionLead(connection.connection.driver_connection)  # type: ignore[arg-type]
+                yield _SessionLeadership(connection.connection.driver_connection)  # type: ignore[arg-type]
             finally:
                 connection.invalidate()  # the lock ends with the session
 
@@ -61,17 +61,17 @@ class PostgresDatabase(Database):
             f" pg_advisory_xact_lock({_WRITE_LOCK})"
         )
 
-    def _commit_and_ring(self, connection: Connection, topics: set[Topic]) -> None:
+    def _commit_and_wake(self, connection: Connection, topics: set[Topic]) -> None:
         if topics:
             connection.exec_driver_sql("SELECT pg_notify('mammonode', %s)", ("".join(topics),))
         connection.commit()
 
 
 @dataclass(frozen=True)
-class _SessionLead:
+class _SessionLeadership:
     session: psycopg.Connection
 
-    def hear(self, seconds: float) -> str:
+    def wait_for_topics(self, seconds: float) -> str:
         try:
             topics = "".join(note.payload for note in self.session.notifies(timeout=seconds, stop_after=1))
             self.session.execute("SELECT 1")

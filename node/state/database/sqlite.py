@@ -1,4 +1,4 @@
-"""SQLite: one file in the data folder, and a named pipe beside it through which any process rings."""
+"""SQLite: one file in the data folder, and a named pipe beside it through which any process wakes the node."""
 
 import os
 import select
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, create_engine, event
 
-from node.state.database.base import Database, Lead
+from node.state.database.base import Database, Leadership
 from node.state.database.wakeups import Topic
 
 
@@ -22,16 +22,16 @@ class SqliteDatabase(Database):
         )
         event.listen(self.engine, "connect", _make_durable)
         self.file = file
-        self._pipe = file.with_name("bell")
+        self._pipe = file.with_name("wakeups")
 
     @contextmanager
-    def try_to_lead(self) -> Iterator[Lead | None]:
+    def try_to_lead(self) -> Iterator[Leadership | None]:
         # The data folder's lock already keeps a second node away.
         self._pipe.unlink(missing_ok=True)
         os.mkfifo(self._pipe, 0o600)
         descriptor = os.open(self._pipe, os.O_RDWR | os.O_NONBLOCK)  # as a writer too, it never reads EOF
         try:
-            yield _PipeLead(descriptor)
+            yield _PipeLeadership(descriptor)
         finally:
             os.close(descriptor)
             self._pipe.unlink(missing_ok=True)
@@ -42,7 +42,7 @@ class SqliteDatabase(Database):
     def _begin_writing(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
-    def _commit_and_ring(self, connection: Connection, topics: set[Topic]) -> None:
+    def _commit_and_wake(self, connection: Connection, topics: set[Topic]) -> None:
         connection.commit()
         if topics:
             with suppress(OSError):  # no node is running; it finds the work when it starts
@@ -52,10 +52,10 @@ class SqliteDatabase(Database):
 
 
 @dataclass(frozen=True)
-class _PipeLead:
+class _PipeLeadership:
     descriptor: int
 
-    def hear(self, seconds: float) -> str:
+    def wait_for_topics(self, seconds: float) -> str:
         readable, _, _ = select.select([self.descriptor], [], [], seconds)
         return os.read(self.descriptor, 65536).decode("latin-1") if readable else ""
 

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from sqlalchemy import Row, select, update
+from sqlalchemy import update
 
 from node.errors import NodeError
-from node.records import DeliveryStatus, Status
-from node.state.database.tables import deliveries, images, jobs, results, studies
+from node.records import DeliveryStatus, Reason, Status
+from node.state.database.rows import Delivery, Job
+from node.state.database.tables import deliveries, jobs, studies
 from node.state.database.transaction import Transaction
 from node.state.database.wakeups import Topic
 
@@ -28,12 +29,6 @@ DELIVERY_MOVES = {
     DeliveryStatus.CANCELLED: {DeliveryStatus.PENDING, DeliveryStatus.DELIVERED},
 }
 
-# The rows that the two functions below take: add a `where`.
-JOB_ROWS = select(jobs, *(column for column in images.c if column.name != "id")).join_from(jobs, images)
-DELIVERY_ROWS = select(
-    deliveries, *(column for column in results.c if column.name not in {"id", "created_at"})
-).join_from(deliveries, results)
-
 
 class IllegalMoveError(NodeError):
     """The job or delivery is not in a state that allows this."""
@@ -41,26 +36,27 @@ class IllegalMoveError(NodeError):
 
 def move_job(
     transaction: Transaction,
-    job: Row[Any],
+    job: Job,
     to: Status,
-    reason: str | None = None,
+    reason: Reason | None = None,
     *,
     detail: dict[str, Any] | None = None,
     **columns: Any,
 ) -> None:
     change = update(jobs).where(jobs.c.image_id == job.image_id, jobs.c.status == job.status)
-    values = {"status": to, "reason": reason, "changed_at": transaction.now, **columns}
+    kind, text = (reason.kind, reason.text) if reason else (None, None)
+    values = {"status": to, "reason": text, "reason_kind": kind, "changed_at": transaction.now, **columns}
     if to not in JOB_MOVES[job.status] or not transaction.execute(change, values).rowcount:
         raise IllegalMoveError(f"Image {job.image_id} is {job.status}, and cannot become {to}")
-    detail = {"reason": reason, "attempt": columns.get("attempt", job.attempt), **(detail or {})}
+    detail = {"reason": text, "attempt": columns.get("attempt", job.attempt), **(detail or {})}
     transaction.audit(f"job.{to}", study_id=job.study_id, image_id=job.image_id, **detail)
     if to is Status.QUEUED:
         transaction.update(studies, job.study_id, report_due_at=None)
-        transaction.ring(Topic.JOBS)
+        transaction.wake(Topic.JOBS)
 
 
 def move_delivery(
-    transaction: Transaction, delivery: Row[Any], to: DeliveryStatus, answer: str, **columns: Any
+    transaction: Transaction, delivery: Delivery, to: DeliveryStatus, answer: str, **columns: Any
 ) -> None:
     change = update(deliveries).where(deliveries.c.id == delivery.id, deliveries.c.status == delivery.status)
     values = {"status": to, "answer": answer, "changed_at": transaction.now, **columns}
@@ -68,10 +64,10 @@ def move_delivery(
         raise IllegalMoveError(f"Delivery {delivery.id} is {delivery.status}, and cannot become {to}")
     audit_delivery(transaction, delivery, f"delivery.{to}", answer)
     if to is DeliveryStatus.PENDING:
-        transaction.ring(Topic.DELIVERIES)
+        transaction.wake(Topic.DELIVERIES)
 
 
-def audit_delivery(transaction: Transaction, delivery: Row[Any], action: str, answer: str) -> None:
+def audit_delivery(transaction: Transaction, delivery: Delivery, action: str, answer: str) -> None:
     transaction.audit(
         action,
         study_id=delivery.study_id,

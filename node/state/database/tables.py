@@ -97,6 +97,7 @@ analyses = Table(  # each outcome that an image has had
     Column("seconds", Double),
     Column("pixel_sha256", Text),
     required("outcome", Text),  # an `Outcome` as JSON
+    Column("reason_kind", Text),  # of the outcome's reason
 )
 
 jobs = Table(  # one for each image
@@ -112,6 +113,7 @@ jobs = Table(  # one for each image
     required("crashes", Integer),
     required("changed_at", UtcTime),
     Column("analysis_id", Id, ForeignKey("analyses.id")),  # the latest
+    Column("reason_kind", Text),
     Index("jobs_in_order", "status", "priority", "image_id"),
 )
 
@@ -174,6 +176,12 @@ pulls = Table(  # studies that were asked for, and so wait behind today's patien
     metadata,
     Column("study_uid", Label, primary_key=True),
     required("expires_at", UtcTime),
+)
+
+pending_deletions = Table(  # files that are on record as deleted, until they really are
+    "pending_deletions",
+    metadata,
+    Column("file_key", Text, primary_key=True),
 )
 
 facts = Table(  # single values about the installation

@@ -38,7 +38,7 @@ class Transaction:
             }
         )
 
-    def ring(self, topic: Topic) -> None:
+    def wake(self, topic: Topic) -> None:
         """Wakes the step that has new work, once this is committed."""
         self.topics.add(topic)
 

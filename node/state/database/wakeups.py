@@ -12,17 +12,17 @@ class Topic(StrEnum):
     RETRY_NOW = "n"  # an operator asks couriers to cut their pause short
 
 
-class Bell:
-    """Passes rings on to the steps in this process."""
+class Wakeups:
+    """Wakes the steps in this process that subscribed to a topic."""
 
     def __init__(self) -> None:
-        self._listeners: list[tuple[Topic, threading.Event]] = []
+        self._subscribers: list[tuple[Topic, threading.Event]] = []
 
-    def listen(self, topic: Topic, event: threading.Event) -> None:
-        self._listeners.append((topic, event))
+    def subscribe(self, topic: Topic, event: threading.Event) -> None:
+        self._subscribers.append((topic, event))
 
-    def ring(self, topics: Iterable[str]) -> None:
-        rung = set(topics)
-        for topic, event in self._listeners:
-            if topic in rung:
+    def wake(self, topics: Iterable[str]) -> None:
+        wanted = set(topics)
+        for topic, event in self._subscribers:
+            if topic in wanted:
                 event.set()

@@ -4,12 +4,14 @@ import hashlib
 import secrets
 from datetime import timedelta
 from enum import StrEnum
-from typing import Any
 
-from sqlalchemy import Connection, Row, delete, select
+from pydantic.dataclasses import dataclass
+from sqlalchemy import Connection, delete, select
 
-from node.state.database.console_tables import passes, users
+from node.state.database.console_tables import login_keys, users
+from node.state.database.rows import load
 from node.state.database.transaction import Transaction, utc_now
+from node.web.accounts.roles import Role
 
 
 class Purpose(StrEnum):
@@ -25,6 +27,14 @@ _LIFETIMES = {
 }
 
 
+@dataclass(frozen=True)
+class KeyHolder:
+    """Both are null in the link for the first administrator."""
+
+    name: str | None
+    role: Role | None
+
+
 def new_secret() -> str:
     return secrets.token_hex(24)  # a double click selects all of it, and no mail program cuts its end off
 
@@ -34,29 +44,28 @@ def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def issue_pass(transaction: Transaction, purpose: Purpose, user_name: str | None) -> str:
-    transaction.execute(delete(passes).where(passes.c.expires_at < transaction.now))
+def issue_key(transaction: Transaction, purpose: Purpose, user_name: str | None) -> str:
+    transaction.execute(delete(login_keys).where(login_keys.c.expires_at < transaction.now))
     secret, expires_at = new_secret(), transaction.now + _LIFETIMES[purpose]
     transaction.insert(
-        passes, digest=digest_of(secret), purpose=purpose, user_name=user_name, expires_at=expires_at
+        login_keys, digest=digest_of(secret), purpose=purpose, user_name=user_name, expires_at=expires_at
     )
     return secret
 
 
-def find_pass(connection: Connection, secret: str, purpose: Purpose) -> Row[Any] | None:
-    """The user's name and role; both are null in the link for the first administrator."""
-    query = select(*users.c["name", "role"]).outerjoin_from(passes, users)
+def find_key(connection: Connection, secret: str, purpose: Purpose) -> KeyHolder | None:
+    query = select(*users.c["name", "role"]).outerjoin_from(login_keys, users)
     valid = (
-        passes.c.digest == digest_of(secret),
-        passes.c.purpose == purpose,
-        passes.c.expires_at > utc_now(),
+        login_keys.c.digest == digest_of(secret),
+        login_keys.c.purpose == purpose,
+        login_keys.c.expires_at > utc_now(),
     )
-    return connection.execute(query.where(*valid)).first()
+    return next(iter(load(connection, KeyHolder, query.where(*valid))), None)
 
 
-def end_pass(transaction: Transaction, secret: str) -> None:
-    transaction.execute(delete(passes).where(passes.c.digest == digest_of(secret)))
+def end_key(transaction: Transaction, secret: str) -> None:
+    transaction.execute(delete(login_keys).where(login_keys.c.digest == digest_of(secret)))
 
 
-def end_passes_of(transaction: Transaction, user_name: str | None) -> None:
-    transaction.execute(delete(passes).where(passes.c.user_name == user_name))
+def end_keys_of(transaction: Transaction, user_name: str | None) -> None:
+    transaction.execute(delete(login_keys).where(login_keys.c.user_name == user_name))

@@ -1,15 +1,23 @@
 """Tokens, with which programs call the API and send by STOW-RS."""
 
-from collections.abc import Sequence
-from typing import Any
+from datetime import datetime
 
-from sqlalchemy import Row, delete, select
+from pydantic.dataclasses import dataclass
+from sqlalchemy import delete, select
 
 from node.state.database.base import Database
 from node.state.database.console_tables import tokens
+from node.state.database.rows import load
 from node.web.accounts.login_keys import digest_of, new_secret
 from node.web.accounts.roles import Caller, Role
 from node.web.accounts.users import AccountError, is_name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Token:
+    name: str
+    role: Role
+    created_at: datetime
 
 
 def add_token(database: Database, actor: str, name: str, role: Role) -> str:
@@ -32,9 +40,9 @@ def revoke_token(database: Database, actor: str, name: str) -> None:
         transaction.audit("token.revoked", name=name)
 
 
-def list_tokens(database: Database) -> Sequence[Row[Any]]:
+def list_tokens(database: Database) -> list[Token]:
     with database.read() as connection:
-        return connection.execute(select(*tokens.c["name", "role", "created_at"]).order_by("name")).all()
+        return load(connection, Token, select(tokens).order_by("name"))
 
 
 def bearer_of(database: Database, secret: str) -> Caller | None:

@@ -3,16 +3,19 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import field
+from datetime import datetime
 
-from sqlalchemy import Connection, Row, delete, select
+from pydantic.dataclasses import dataclass
+from sqlalchemy import Connection, delete, select
 
 from node.errors import NodeError
 from node.settings.model import Settings
 from node.state.database.base import Database
 from node.state.database.console_tables import users
+from node.state.database.rows import load
 from node.state.database.transaction import Transaction
-from node.web.accounts.login_keys import Purpose, end_passes_of, find_pass, issue_pass
+from node.web.accounts.login_keys import KeyHolder, Purpose, end_keys_of, find_key, issue_key
 from node.web.accounts.passwords import hash_password, is_password
 from node.web.accounts.roles import USER_ROLES, Role
 
@@ -21,6 +24,18 @@ MIN_PASSWORD, MAX_PASSWORD = 12, 256
 
 class AccountError(NodeError):
     """A name, a password or a change cannot be taken; the message says why."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class User:
+    name: str
+    role: Role
+    created_at: datetime
+    password_hash: str | None = field(repr=False)
+
+    @property
+    def has_password(self) -> bool:
+        return self.password_hash is not None
 
 
 def link_to(settings: Settings, key: str) -> str:
@@ -37,8 +52,8 @@ def first_link(settings: Settings, database: Database) -> str | None:
     if has_administrator(database):
         return None
     with database.write() as transaction:
-        end_passes_of(transaction, None)
-        return link_to(settings, issue_pass(transaction, Purpose.PASSWORD, None))
+        end_keys_of(transaction, None)
+        return link_to(settings, issue_key(transaction, Purpose.PASSWORD, None))
 
 
 def demo_link(settings: Settings, database: Database, study_id: int | None = None) -> str:
@@ -46,16 +61,13 @@ def demo_link(settings: Settings, database: Database, study_id: int | None = Non
     with database.write() as transaction:
         if not _user(transaction.connection, "demo"):
             _insert(transaction, "demo", Role.ADMINISTRATOR, None)
-        key = issue_pass(transaction, Purpose.ENTRY, "demo")
+        key = issue_key(transaction, Purpose.ENTRY, "demo")
     return link_to(settings, key) + (f"&study={study_id}" if study_id else "")
 
 
-def list_users(database: Database) -> Sequence[Any]:
-    has_password = users.c.password_hash.is_not(None).label("has_password")
+def list_users(database: Database) -> list[User]:
     with database.read() as connection:
-        return connection.execute(
-            select(*users.c["name", "role", "created_at"], has_password).order_by("name")
-        ).all()
+        return load(connection, User, select(users).order_by("name"))
 
 
 def add_user(
@@ -65,16 +77,16 @@ def add_user(
     password_hash = None if password is None else _hash_new(password, name)
     with database.write(actor) as transaction:
         name = _insert(transaction, name, role, password_hash)
-        return None if password_hash else issue_pass(transaction, Purpose.PASSWORD, name)
+        return None if password_hash else issue_key(transaction, Purpose.PASSWORD, name)
 
 
 def reset_user(database: Database, actor: str, name: str) -> str:
     with database.write(actor) as transaction:
         name = _existing(transaction, name)
         transaction.update(users, name, password_hash=None)
-        end_passes_of(transaction, name)
+        end_keys_of(transaction, name)
         transaction.audit("user.reset", name=name)
-        return issue_pass(transaction, Purpose.PASSWORD, name)
+        return issue_key(transaction, Purpose.PASSWORD, name)
 
 
 def change_role(database: Database, actor: str, name: str, role: Role) -> None:
@@ -87,7 +99,7 @@ def change_role(database: Database, actor: str, name: str, role: Role) -> None:
 def remove_user(database: Database, actor: str, name: str) -> None:
     with database.write(actor) as transaction:
         name = _existing(transaction, name, keep_an_administrator=True)
-        end_passes_of(transaction, name)
+        end_keys_of(transaction, name)
         transaction.execute(delete(users).where(users.c.name == name))
         transaction.audit("user.removed", name=name)
 
@@ -131,12 +143,12 @@ def _hash_new(password: str, name: str) -> str:
 
 def _set_password(transaction: Transaction, name: str, password_hash: str) -> None:
     transaction.update(users, name, password_hash=password_hash)
-    end_passes_of(transaction, name)
+    end_keys_of(transaction, name)
     transaction.audit("user.password_set")
 
 
-def _link(connection: Connection, key: str) -> Row[Any]:
-    link = find_pass(connection, key, Purpose.PASSWORD)
+def _link(connection: Connection, key: str) -> KeyHolder:
+    link = find_key(connection, key, Purpose.PASSWORD)
     if link is None or (link.name is None and _administrators(connection)):
         raise AccountError("This link was already used, or has expired. An administrator can make a new one")
     return link
@@ -145,7 +157,7 @@ def _link(connection: Connection, key: str) -> Row[Any]:
 def link_owner(database: Database, key: str) -> str | None:
     """None stands for the first administrator, who has no name yet."""
     with database.read() as connection:
-        return _link(connection, key).name  # type: ignore[no-any-return]
+        return _link(connection, key).name
 
 
 def _insert(transaction: Transaction, name: str, role: Role, password_hash: str | None) -> str:
@@ -172,8 +184,9 @@ def _user_role(role: Role) -> Role:
     return role
 
 
-def _user(connection: Connection, name: str) -> Row[Any] | None:
-    return connection.execute(select(users).where(users.c.name == name)).first() if is_name(name) else None
+def _user(connection: Connection, name: str) -> User | None:
+    found = load(connection, User, select(users).where(users.c.name == name)) if is_name(name) else []
+    return found[0] if found else None
 
 
 def _existing(transaction: Transaction, name: str, *, keep_an_administrator: bool = False) -> str:

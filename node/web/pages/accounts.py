@@ -9,7 +9,7 @@ from node.web.access import Viewer, user_who_may
 from node.web.accounts import tokens, users
 from node.web.accounts.roles import USER_ROLES, Caller, Right, Role
 from node.web.rendering import page, redirect, tell
-from node.web.site import Here, Site
+from node.web.site import CurrentSite, Site
 
 router = APIRouter()
 
@@ -19,43 +19,43 @@ ChosenRole = Annotated[Role, Form()]
 
 
 @router.get("/accounts")
-def accounts(request: Request, site: Here, _: Manager) -> Response:
+def accounts(request: Request, site: CurrentSite, _: Manager) -> Response:
     return _accounts_page(request, site)
 
 
 @router.post("/accounts/users")
-def add_user(request: Request, site: Here, user: Manager, name: Name, role: ChosenRole) -> Response:
+def add_user(request: Request, site: CurrentSite, user: Manager, name: Name, role: ChosenRole) -> Response:
     return _change(
         request, site, name, lambda: users.add_user(site.database, user.actor, name, role), shows="link"
     )
 
 
 @router.post("/accounts/users/reset")
-def reset_user(request: Request, site: Here, user: Manager, name: Name) -> Response:
+def reset_user(request: Request, site: CurrentSite, user: Manager, name: Name) -> Response:
     return _change(
         request, site, name, lambda: users.reset_user(site.database, user.actor, name), shows="link"
     )
 
 
 @router.post("/accounts/users/role")
-def change_role(request: Request, site: Here, user: Manager, name: Name, role: ChosenRole) -> Response:
+def change_role(request: Request, site: CurrentSite, user: Manager, name: Name, role: ChosenRole) -> Response:
     return _change(request, site, name, lambda: users.change_role(site.database, user.actor, name, role))
 
 
 @router.post("/accounts/users/remove")
-def remove_user(request: Request, site: Here, user: Manager, name: Name) -> Response:
+def remove_user(request: Request, site: CurrentSite, user: Manager, name: Name) -> Response:
     return _change(request, site, name, lambda: users.remove_user(site.database, user.actor, name))
 
 
 @router.post("/accounts/tokens")
-def add_token(request: Request, site: Here, user: Manager, name: Name, role: ChosenRole) -> Response:
+def add_token(request: Request, site: CurrentSite, user: Manager, name: Name, role: ChosenRole) -> Response:
     return _change(
         request, site, name, lambda: tokens.add_token(site.database, user.actor, name, role), shows="token"
     )
 
 
 @router.post("/accounts/tokens/revoke")
-def revoke_token(request: Request, site: Here, user: Manager, name: Name) -> Response:
+def revoke_token(request: Request, site: CurrentSite, user: Manager, name: Name) -> Response:
     return _change(request, site, name, lambda: tokens.revoke_token(site.database, user.actor, name))
 
 

@@ -17,7 +17,7 @@ from node.web.access import user_who_may
 from node.web.accounts.roles import Caller, Right
 from node.web.rendering import page, redirect, tell, with_query
 from node.web.search import PAGE_ROWS, Before, EventCriteria, Within
-from node.web.site import Here, Number
+from node.web.site import CurrentSite, Number
 
 router = APIRouter()
 
@@ -26,7 +26,7 @@ Auditor = Annotated[Caller, user_who_may(Right.AUDIT)]
 
 @router.get("/audit")
 def log(
-    request: Request, site: Here, user: Auditor, criteria: EventCriteria, before: Before = None
+    request: Request, site: CurrentSite, user: Auditor, criteria: EventCriteria, before: Before = None
 ) -> Response:
     with site.database.read() as connection:
         events = EventQuery(connection, criteria).page(connection, before, PAGE_ROWS + 1)
@@ -44,7 +44,7 @@ def log(
 
 
 @router.get("/audit/reconcile")
-def reconciliation(request: Request, site: Here, _: Auditor, period: Within) -> Response:
+def reconciliation(request: Request, site: CurrentSite, _: Auditor, period: Within) -> Response:
     if not request.query_params:
         return redirect(with_query(request.url.path, {"since": f"{utc_now():%Y-%m}-01"}))
     with site.database.read() as connection:
@@ -58,7 +58,7 @@ def verification_form(request: Request, _: Auditor) -> Response:
 
 @router.post("/audit/verify")
 async def verification(
-    request: Request, site: Here, user: Auditor, head: Annotated[str, Form()] = ""
+    request: Request, site: CurrentSite, user: Auditor, head: Annotated[str, Form()] = ""
 ) -> Response:
     try:
         found = await api.verify(site, user, head.strip() or None)
@@ -68,7 +68,9 @@ async def verification(
 
 
 @router.post("/studies/{study_id}/images/{image_id}/rerun")
-async def rerun(request: Request, site: Here, user: Auditor, study_id: Number, image_id: Number) -> Response:
+async def rerun(
+    request: Request, site: CurrentSite, user: Auditor, study_id: Number, image_id: Number
+) -> Response:
     try:
         found = await api.rerun(site, user, image_id)
     except NodeError as error:

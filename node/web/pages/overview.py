@@ -11,7 +11,7 @@ from node.state.database.transaction import utc_now
 from node.web.access import Viewer
 from node.web.pages.charts import drift_chart
 from node.web.rendering import page
-from node.web.site import Here
+from node.web.site import CurrentSite
 from node.web.status import node_status
 
 router = APIRouter()
@@ -19,7 +19,7 @@ router = APIRouter()
 
 @router.get("/")
 def overview(
-    request: Request, site: Here, _: Viewer, days: Annotated[int, Query(ge=14, le=3650)] = 30
+    request: Request, site: CurrentSite, _: Viewer, days: Annotated[int, Query(ge=14, le=3650)] = 30
 ) -> Response:
     now = utc_now()
     with site.database.read() as connection:

@@ -7,10 +7,10 @@ from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
 
 from node.web.access import Viewer, own_form, start_session
 from node.web.accounts import users
-from node.web.accounts.login_keys import Purpose, end_pass, find_pass
+from node.web.accounts.login_keys import Purpose, end_key, find_key
 from node.web.accounts.throttle import WINDOW_SECONDS
 from node.web.rendering import page, redirect, tell
-from node.web.site import Here, Site, address_of
+from node.web.site import CurrentSite, Site, address_of
 
 router = APIRouter()
 
@@ -19,13 +19,13 @@ _OWN_FORM = [Depends(own_form)]
 
 
 @router.get("/signin")
-def sign_in_form(request: Request, site: Here, next: str = "") -> Response:
+def sign_in_form(request: Request, site: CurrentSite, next: str = "") -> Response:
     return _sign_in_page(request, site, next)
 
 
 @router.post("/signin", dependencies=_OWN_FORM)
 def sign_in(
-    request: Request, site: Here, name: Field = "", password: Field = "", next: Field = ""
+    request: Request, site: CurrentSite, name: Field = "", password: Field = "", next: Field = ""
 ) -> Response:
     try:
         name = _prove(request, site, name, password)
@@ -35,28 +35,33 @@ def sign_in(
 
 
 @router.post("/signout")
-def sign_out(request: Request, site: Here, user: Viewer) -> Response:
+def sign_out(request: Request, site: CurrentSite, user: Viewer) -> Response:
     with site.database.write(user.actor) as transaction:
-        end_pass(transaction, request.session["pass"])
+        end_key(transaction, request.session["pass"])
         transaction.audit("user.signed_out")
     request.session.clear()
     return redirect("/signin")
 
 
 @router.get("/welcome")
-def welcome_form(request: Request, site: Here, key: str = "", study: str = "") -> Response:
+def welcome_form(request: Request, site: CurrentSite, key: str = "", study: str = "") -> Response:
     with site.database.read() as connection:
-        guest = find_pass(connection, key, Purpose.ENTRY)
-    if guest:
+        guest = find_key(connection, key, Purpose.ENTRY)
+    if guest and guest.name:
         with site.database.write() as transaction:
-            end_pass(transaction, key)
+            end_key(transaction, key)
         return _enter(request, site, guest.name, f"/studies/{study}" if study else "/")
     return page(request, "welcome", key=key, owner=users.link_owner(site.database, key), name="", fault=None)
 
 
 @router.post("/welcome", dependencies=_OWN_FORM)
 def welcome(
-    request: Request, site: Here, key: Field = "", name: Field = "", password: Field = "", again: Field = ""
+    request: Request,
+    site: CurrentSite,
+    key: Field = "",
+    name: Field = "",
+    password: Field = "",
+    again: Field = "",
 ) -> Response:
     owner = users.link_owner(site.database, key)
     try:
@@ -73,7 +78,12 @@ def password_form(request: Request, _: Viewer) -> Response:
 
 @router.post("/password")
 def change_password(
-    request: Request, site: Here, user: Viewer, current: Field = "", password: Field = "", again: Field = ""
+    request: Request,
+    site: CurrentSite,
+    user: Viewer,
+    current: Field = "",
+    password: Field = "",
+    again: Field = "",
 ) -> Response:
     try:
         _prove(request, site, user.name, current)

@@ -7,12 +7,13 @@ from anyio import to_thread
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from node.audit.contents import mammograms_among
-from node.audit.trace import study_row, trace_study
+from node.audit.trace import trace_study
 from node.errors import NodeError
 from node.operate.review.decisions import NewDecision, decide, withdraw
-from node.operate.review.image import StoredImage, stored_image
+from node.operate.stored_image import StoredImage, stored_image
 from node.records import Action
 from node.state.database.indexes import distinct_values
+from node.state.database.rows import load_study
 from node.state.database.tables import images
 from node.web import downloads
 from node.web.access import Viewer, user_who_may
@@ -20,7 +21,7 @@ from node.web.accounts.roles import Caller, Right
 from node.web.api import act_on
 from node.web.rendering import page, redirect, tell, with_query
 from node.web.search import Before, ImageCriteria, search_studies
-from node.web.site import Here, Number, Site
+from node.web.site import CurrentSite, Number, Site
 from node.web.viewer.panes import MAX_PANES, MAX_REGION_PX, panes_of
 
 router = APIRouter()
@@ -36,7 +37,7 @@ _ROUTINE = ("job.running", "result.created", "delivery.pending", "commitment.req
 
 @router.post("/search")
 async def search(
-    request: Request, site: Here, user: Viewer, to: Annotated[Literal["/studies", "/audit"], Form()]
+    request: Request, site: CurrentSite, user: Viewer, to: Annotated[Literal["/studies", "/audit"], Form()]
 ) -> Response:
     """Moves the text of a search form out of the address."""
     asked = {name: str(value) for name, value in (await request.form()).items() if name not in ("csrf", "to")}
@@ -48,7 +49,7 @@ async def search(
 
 @router.get("/studies")
 def list_studies(
-    request: Request, site: Here, user: Viewer, criteria: ImageCriteria, before: Before = None
+    request: Request, site: CurrentSite, user: Viewer, criteria: ImageCriteria, before: Before = None
 ) -> Response:
     found = search_studies(site, user, criteria, before)
     with site.database.read() as connection:
@@ -59,7 +60,7 @@ def list_studies(
 @router.get("/studies/{study_id}")
 def study(
     request: Request,
-    site: Here,
+    site: CurrentSite,
     user: Viewer,
     study_id: Number,
     skip: Annotated[int, Query(ge=0, le=10**6)] = 0,
@@ -68,7 +69,7 @@ def study(
         trace = trace_study(connection, site.settings, study_id, without=_ROUTINE, most_events=MAX_ROWS)
         mammograms = mammograms_among(trace.images)
         panes = panes_of(connection, mammograms[skip : skip + MAX_PANES])
-        name = study_row(connection, study_id).patient_name
+        name = load_study(connection, study_id).patient_name
     site.note_view(user, study_id)
     paging = {"skip": skip, "mammograms": len(mammograms), "MAX_PANES": MAX_PANES, "MAX_ROWS": MAX_ROWS}
     names = {image.id: image.name for image in trace.images}
@@ -78,7 +79,7 @@ def study(
 @router.post("/studies/{study_id}/{action}")
 def operate(
     request: Request,
-    site: Here,
+    site: CurrentSite,
     user: Operator,
     study_id: Number,
     action: Action,
@@ -92,35 +93,42 @@ def operate(
 
 
 @router.get("/results/{result_id}")
-def download_result(site: Here, user: Viewer, result_id: Number) -> Response:
+def download_result(site: CurrentSite, user: Viewer, result_id: Number) -> Response:
     return downloads.result_file(site, user, result_id)
 
 
 @router.get("/labels")
-def export_labels(site: Here, user: Reader) -> Response:
+def export_labels(site: CurrentSite, user: Reader) -> Response:
     return downloads.labels_archive(site, user)
 
 
 @router.post("/images/{image_id}/decisions", status_code=204)
 def add_decision(
-    site: Here, user: Reader, image_id: Number, decision: Annotated[NewDecision, Form()]
+    site: CurrentSite, user: Reader, image_id: Number, decision: Annotated[NewDecision, Form()]
 ) -> None:
     decide(site.database, user.actor, image_id, decision)
 
 
 @router.post("/images/{image_id}/decisions/{decision_id}/withdraw", status_code=204)
-def withdraw_decision(site: Here, user: Reader, image_id: Number, decision_id: Number) -> None:
+def withdraw_decision(site: CurrentSite, user: Reader, image_id: Number, decision_id: Number) -> None:
     withdraw(site.database, user.actor, image_id, decision_id)
 
 
 @router.get("/images/{image_id}/preview")
-async def preview(site: Here, user: Viewer, image_id: Number) -> Response:
+async def preview(site: CurrentSite, user: Viewer, image_id: Number) -> Response:
     return await _picture(site, user, image_id, "image/jpeg", lambda image: site.pictures.preview(image))
 
 
 @router.get("/images/{image_id}/region")
 async def region(
-    site: Here, user: Viewer, image_id: Number, x: Offset, y: Offset, w: Length, h: Length, crop: bool = False
+    site: CurrentSite,
+    user: Viewer,
+    image_id: Number,
+    x: Offset,
+    y: Offset,
+    w: Length,
+    h: Length,
+    crop: bool = False,
 ) -> Response:
     def draw(image: StoredImage) -> bytes:
         return site.pictures.region(image, (x, y, w, h), own_window=crop)

@@ -10,7 +10,7 @@ from node.web.access import check_form_token, user_who_may
 from node.web.accounts.roles import Caller, Right
 from node.web.arrivals import receive_objects
 from node.web.rendering import page, redirect, tell
-from node.web.site import Here, address_of
+from node.web.site import CurrentSite, address_of
 from node.web.status import UPLOADER
 
 router = APIRouter()
@@ -24,7 +24,7 @@ def upload_form(request: Request, _: Uploader) -> Response:
 
 
 @router.post("/upload")
-async def upload(request: Request, site: Here, user: Uploader) -> Response:
+async def upload(request: Request, site: CurrentSite, user: Uploader) -> Response:
     def admit(fields: dict[str, str]) -> Intake:
         check_form_token(request, fields.get("csrf"))
         settings = (

@@ -6,7 +6,7 @@ One matrix carries the picture and its overlays alike, so they cannot part.
 from dataclasses import dataclass
 from statistics import fmean
 
-from node.operate.review.image import StoredImage
+from node.operate.stored_image import StoredImage
 from pipeline.records import Outline, Point
 
 Direction = tuple[int, int]  # along the stored x and y

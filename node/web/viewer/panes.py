@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from node.audit.contents import StudyImage
 from node.operate.review.decisions import CLUSTERS, WHOLE_IMAGE, Decision, decisions_on
-from node.operate.review.image import StoredImage, stored_image
+from node.operate.stored_image import StoredImage, stored_image
 from node.web.viewer.hanging import Hanging, hang
 from pipeline.records import Cluster, Outline, Point
 

@@ -9,7 +9,7 @@ import numpy as np
 from node.analysis.grey import calcium_bright
 from node.dicom.pixels import DicomFile
 from node.errors import NodeError
-from node.operate.review.image import StoredImage
+from node.operate.stored_image import StoredImage
 from node.state.store.base import Store
 from node.web.recent import Recent
 from pipeline.outlines import fill_outline

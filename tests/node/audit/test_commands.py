@@ -11,6 +11,7 @@ from sqlalchemy import text
 
 from node.operate.retention.purger import purge
 from node.operate.review.decisions import NewDecision, Verdict, decide
+from node.state.database.rows import KeptFile, kept_file_rows, load
 from node.state.database.tables import images, results
 from node.state.store.opening import open_store
 from tests.support.needs import wait_for
@@ -128,9 +129,11 @@ def test_a_trace_outlives_the_files(site):
         first = transaction.execute(images.select().where(images.c.id == 1)).one()
         sha256 = hashlib.sha256(store.read_unchecked(first.file_key)).hexdigest()
         for table in (images, results):
-            for row in transaction.execute(table.select().where(table.c.study_id == 1)).all():
-                purge(transaction, table, row, "a test")
-                store.delete(row.file_key)
+            for file in load(
+                transaction.connection, KeptFile, kept_file_rows(table).where(table.c.study_id == 1)
+            ):
+                purge(transaction, file, "a test")
+                store.delete(file.file_key)
     trace = json.loads(printed(node, "audit", "trace", "A1001", "--json"))
     assert trace["images"][0]["sha256"] == sha256 and trace["images"][0]["purged_at"]
     named = ("software_version", "model_hash", "threshold", "spacing_mm", "spacing_source", "pixel_sha256")

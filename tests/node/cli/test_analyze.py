@@ -119,6 +119,15 @@ def test_conflicting_files_are_never_reported_together(analyze, tmp_path):
     assert "other pixels" in result.stderr and "another patient ID" in result.stderr
 
 
+def test_a_good_copy_takes_the_place_of_a_damaged_one_as_in_the_node(analyze, tmp_path):
+    save(tmp_path / "a.dcm", to_bytes(VIEW)[:-1000])
+    save(tmp_path / "b.dcm", to_bytes(VIEW))
+    result = analyze(".", "--out", "out", "--results", "cad-sr")
+    (report,) = (tmp_path / "out").glob("*.dcm")
+    assert "All algorithms succeeded" in str(read(report.read_bytes()))
+    assert "apart" not in result.stderr
+
+
 def test_pictures_give_what_the_dicom_gives(analyze, tmp_path):
     pixels = cells_of(VIEW)
     save(tmp_path / "in" / "a", without_meta(VIEW, implicit_vr=True))

@@ -13,7 +13,8 @@ from node.flow.receive.intake import Intake, Origin
 from node.records import ResultKind, ResultObject, Status
 from node.settings.model import Settings
 from node.state.database.opening import open_database
-from node.state.database.states import JOB_ROWS, move_job
+from node.state.database.rows import JOB_ROWS, Job, load
+from node.state.database.states import move_job
 from node.state.database.tables import deliveries, images, results, studies
 from node.state.database.transaction import utc_now
 from node.state.store.opening import open_store, pair_store
@@ -49,8 +50,8 @@ class Books:
         settings = self.settings if sent else self.settings.model_copy(update={"destinations": ()})
         then, the_job = utc_now() - timedelta(days=days_old), JOB_ROWS.where(images.c.id == receipt.image_id)
         with self.database.write() as transaction:
-            move_job(transaction, transaction.execute(the_job).one(), Status.RUNNING)
-            job = transaction.execute(the_job).one()
+            move_job(transaction, load(transaction.connection, Job, the_job)[0], Status.RUNNING)
+            job = load(transaction.connection, Job, the_job)[0]
             finished = Finished(outcome=Outcome(status=Status.ANALYZED), results=(result,))
             settle(transaction, settings, job, finished)
             result_id = transaction.connection.scalar(

@@ -10,7 +10,7 @@ from node.errors import NodeError
 from node.flow.dispatch.dispatcher import MAX_CRASHES, Dispatcher
 from node.flow.receive.intake import Intake, Origin
 from node.operate.actions import act
-from node.records import Action, Status
+from node.records import Action, ReasonKind, Status
 from node.settings.model import Settings
 from node.state.database.opening import open_database
 from node.state.store.opening import open_store, pair_store
@@ -20,7 +20,7 @@ from tests.support.dicom_files import to_bytes
 from tests.support.needs import wait_for
 from tests.support.studies import one_view
 
-DONE = Finished(outcome=Outcome(status=Status.SKIPPED, reason="done"))
+DONE = Finished(outcome=Outcome(status=Status.SKIPPED, reason="done", reason_kind=ReasonKind.INELIGIBLE))
 
 
 class HeldWorkers(Workers):
@@ -53,7 +53,7 @@ class Queue:
         self.dispatcher.work()
         with self.database.read() as connection:
             self.jobs = list(job_rows(connection))
-        return [job["status"] for job in self.jobs]
+        return [job.status for job in self.jobs]
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def test_an_images_own_crashes_quarantine_it_and_restarts_do_not_count(queue):
         queue.workers.task.set_exception(TaskCrashedError("it took over 120 s"))
         states = queue.step()
     assert states == ["failed", "running"]
-    assert "Quarantined" in queue.jobs[0]["reason"] and "120 s" in queue.jobs[0]["reason"]
+    assert "Quarantined" in queue.jobs[0].reason and "120 s" in queue.jobs[0].reason
 
 
 def test_a_file_that_the_store_cannot_give_lets_the_others_pass(queue):
@@ -84,7 +84,7 @@ def test_a_late_answer_does_not_undo_a_cancellation(queue):
     act(queue.settings, queue.database, Action.CANCEL, actor="test", study_id=1)
     queue.workers.task.set_result(DONE)
     assert queue.step() == ["skipped", "running"]
-    assert queue.jobs[0]["reason"] == "Cancelled by an operator"
+    assert queue.jobs[0].reason == "Cancelled by an operator"
 
 
 def test_models_that_change_under_a_running_node_stop_it_and_lose_no_job(queue):
@@ -101,4 +101,4 @@ def test_a_cancelled_second_analysis_leaves_the_first_outcome(queue):
     for action in (Action.REANALYZE, Action.CANCEL):
         act(queue.settings, queue.database, action, actor="test", study_id=1)
     assert queue.step() == ["skipped", "running"]
-    assert queue.jobs[0]["reason"] == "done"
+    assert queue.jobs[0].reason == "done"

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import select
 
-from node.operate.backup import create as backup
-from node.operate.backup.copying import CareError, disposing
+from node.operate.backup import create
+from node.operate.backup.copying import BackupError, disposing
 from node.operate.backup.create import back_up
 from node.operate.backup.move import move_to_postgres
 from node.operate.backup.restore import restore
@@ -21,6 +21,7 @@ from node.state.store.opening import WrongStoreError, pair_store
 from tests.support.needs import wait_for
 from tests.support.node import Node
 from tests.support.peers import Pacs
+from tests.support.released import REASON_KINDS, unpack_backup
 from tests.support.studies import one_view
 
 on_sqlite = pytest.mark.parametrize("database_url", [None])
@@ -61,8 +62,25 @@ def test_a_backup_restores_into_either_database(books, tmp_path, postgres, into)
         assert (new.data_dir / key).read_bytes() == books.store.read_unchecked(key)
     paths = [tmp_path / "backup", *(tmp_path / "backup").rglob("*"), *new.data_dir.rglob("*")]
     assert [p for p in paths if stat.S_IMODE(p.stat().st_mode) & 0o077 and p.name != "node.lock"] == []
-    with pytest.raises(CareError, match="never overwritten"):
+    with pytest.raises(BackupError, match="never overwritten"):
         restore(new, tmp_path / "backup", "test")
+
+
+def test_a_backup_of_an_earlier_release_restores(tmp_path, database_url):
+    folder = unpack_backup(tmp_path)
+    manifest = restore(new := Settings(data_dir=tmp_path / "new", database=database_url), folder, "test")
+    tables = contents(new)
+    assert [job.reason_kind for job in tables["jobs"]] == REASON_KINDS
+    number, head = manifest.audit_head
+    assert tables["audit_events"][number - 1].hash == head
+    assert [event.action for event in tables["audit_events"][number:]] == [
+        "database.migrated",
+        "backup.restored",
+    ]
+    assert "pending" in {delivery.status for delivery in tables["deliveries"]}
+    kept = [row.file_key for row in tables["images"] + tables["results"] if not row.purged_at]
+    assert len(kept) == manifest.files
+    assert all((new.data_dir / key).read_bytes() == (folder / key).read_bytes() for key in kept)
 
 
 @on_sqlite
@@ -81,7 +99,7 @@ def test_a_harmed_backup_is_refused_and_a_good_one_can_follow(books, tmp_path, h
     back_up(books.settings, books.database, folder := tmp_path / "backup", "test")
     good = (file := folder / (case.image if harmed == "image" else harmed)).read_bytes()
     file.unlink() if how == "lost" else file.write_bytes(good[:-5])
-    with pytest.raises(CareError, match=message):
+    with pytest.raises(BackupError, match=message):
         restore(new := Settings(data_dir=tmp_path / "new"), folder, "test")
     assert not (new.data_dir / SQLITE_FILE).exists()
     file.write_bytes(good)
@@ -91,11 +109,11 @@ def test_a_harmed_backup_is_refused_and_a_good_one_can_follow(books, tmp_path, h
 @on_sqlite
 def test_a_backup_overwrites_nothing_and_leaves_nothing_if_it_fails(books, tmp_path, monkeypatch):
     books.add()
-    with pytest.raises(CareError, match="not empty"):
+    with pytest.raises(BackupError, match="not empty"):
         back_up(books.settings, books.database, books.settings.data_dir, "test")
     full = shutil.disk_usage(tmp_path)._replace(free=1000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: full)
-    with pytest.raises(CareError, match="MB free"):
+    with pytest.raises(BackupError, match="MB free"):
         back_up(books.settings, books.database, tmp_path / "backup", "test")
     assert not any((tmp_path / "backup").iterdir())
 
@@ -104,7 +122,7 @@ def test_files_that_retention_takes_meanwhile_differ_from_damaged_ones(books, tm
     old, damaged = books.add(31), books.add()
     books.store.write(damaged.image, b"rot")
     purger = Purger(Retention(), books.database, books.store)
-    monkeypatch.setattr(backup, "_require_room", lambda *_: list(purger.pieces()))  # after the snapshot
+    monkeypatch.setattr(create, "_require_room", lambda *_: list(purger.pieces()))  # after the snapshot
     manifest = back_up(books.settings, books.database, tmp_path / "backup", "test")
     assert (manifest.purged, manifest.damaged, manifest.files) == ([old.image], [damaged.image], 2)
     restore(new := Settings(data_dir=tmp_path / "new"), tmp_path / "backup", "test")
@@ -119,12 +137,12 @@ def test_a_lost_database_is_restored_beside_its_store_only_on_request(books, tmp
     books.database.engine.dispose()
     (books.settings.data_dir / SQLITE_FILE).unlink()
     books.store.delete(saved.result)
-    with pytest.raises(CareError, match="--keep-store"):
+    with pytest.raises(BackupError, match="--keep-store"):
         restore(books.settings, tmp_path / "backup", "test")
     restore(books.settings, tmp_path / "backup", "test", keep_store=True)
     assert all(books.has(saved.image, saved.result, later.image))
     books.store.write("store-id", b"another")
-    with pytest.raises(CareError, match="another database"):
+    with pytest.raises(BackupError, match="another database"):
         restore(Settings(data_dir=tmp_path / "new", store=str(books.store.root)), tmp_path / "backup", "test")
 
 
@@ -142,7 +160,7 @@ def test_the_move_keeps_every_row_even_after_a_start_that_came_too_early(books, 
     assert_same_but_for("database.moved", before, contents(moved))
     with disposing(open_database(books.settings, migrate=True)) as old, pytest.raises(WrongStoreError):
         pair_store(books.store, old)
-    with pytest.raises(CareError, match="moved already"):
+    with pytest.raises(BackupError, match="moved already"):
         move_to_postgres(moved, "test")
 
 
@@ -152,7 +170,7 @@ def test_the_move_refuses_a_used_database(books, postgres, tmp_path):
     with disposing(open_database(other, migrate=True)) as database, database.write() as transaction:
         transaction.audit("node.started")
     before = contents(other)
-    with pytest.raises(CareError, match="already in use"):
+    with pytest.raises(BackupError, match="already in use"):
         move_to_postgres(Settings(data_dir=books.store.root, database=other.database), "test")
     assert contents(other) == before
     assert (books.store.root / SQLITE_FILE).exists()

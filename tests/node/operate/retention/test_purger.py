@@ -8,7 +8,7 @@ from sqlalchemy import event
 
 from node.flow.receive.spool import has_room
 from node.operate.actions import NothingToDoError, act
-from node.operate.retention import purger as retention
+from node.operate.retention import purger
 from node.operate.retention.purger import Purger
 from node.records import Action
 from node.settings.retention import Retention
@@ -56,7 +56,7 @@ def test_files_go_by_age_and_their_rows_and_trail_stay(books):
 
 
 def test_nothing_with_work_outstanding_goes_however_old_or_full(books, disk, monkeypatch, caplog):
-    monkeypatch.setattr(retention, "_BATCH", 2)  # whole batches are held, and the search goes on past them
+    monkeypatch.setattr(purger, "_BATCH", 2)  # whole batches are held, and the search goes on past them
     held = [books.add(999, status="pending"), books.add(999, status="refused")]
     held += [books.add(999, commitment="awaited"), *(books.add(999) for _ in range(3))]
     done = books.add(999, commitment="committed")
@@ -142,9 +142,10 @@ def test_an_interrupted_deletion_is_on_record_and_is_finished_later(books, monke
     with pytest.raises(NothingToDoError):
         act(books.settings, books.database, Action.REANALYZE, actor="test", study_id=case.study_id)
     assert books.has(case.image) == [True]
+    assert books.rows("SELECT file_key FROM pending_deletions") == [(case.image,)]
     run(books)
     assert books.has(case.image) == [False]
-    assert not books.rows("SELECT 1 FROM facts WHERE name LIKE 'doomed%'")
+    assert not books.rows("SELECT 1 FROM pending_deletions")
 
 
 @pytest.mark.parametrize("database_url", [None])

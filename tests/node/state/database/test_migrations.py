@@ -1,13 +1,20 @@
-"""The migrations build the very schema that the code describes, on both databases."""
+"""The migrations build the very schema that the code describes, and convert what is stored, on both databases."""
 
+import pytest
+from alembic import command, config
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import inspect
+from sqlalchemy import MetaData, inspect, select, text
 
+from node.audit.verify import verify_log
+from node.flow.report.plan import plan_reports
+from node.operate.actions import act
 from node.operate.backup.copying import disposing
+from node.records import Action
 from node.settings.model import Settings
-from node.state.database.opening import connect, open_database
+from node.state.database.opening import MIGRATIONS, connect, open_database
 from node.state.database.tables import metadata
+from tests.support.released import REASON_KINDS, unpack_backup
 
 
 def schema(connection):
@@ -35,3 +42,52 @@ def test_the_migrations_and_the_models_agree(tmp_path, database_url, request):
         metadata.create_all(theirs.connection)
         assert "jobs" in schema(ours)
         assert schema(ours) == schema(theirs.connection)
+
+
+@pytest.fixture
+def released(tmp_path, database_url):
+    """The settings of a database at revision 0002, with the rows that release 0.2.0 wrote."""
+    settings = Settings(data_dir=unpack_backup(tmp_path), database=database_url)
+    if database_url:
+        with (
+            disposing(connect(Settings(data_dir=settings.data_dir))) as source,
+            disposing(connect(settings)) as target,
+            source.read() as rows,
+            target.write() as transaction,
+        ):
+            setup = config.Config(attributes={"connection": transaction.connection})
+            setup.set_main_option("script_location", str(MIGRATIONS))
+            command.upgrade(setup, "0002")
+            transaction.execute(text("SET LOCAL timezone = 'UTC'"))
+            (old := MetaData()).reflect(rows, only=lambda name, _: name != "alembic_version")
+            for table in old.sorted_tables:
+                for row in rows.execute(select(table)).mappings():
+                    transaction.execute(table.insert(), row)
+    return settings
+
+
+def column(database, query):
+    with database.read() as connection:
+        return connection.scalars(text(query)).all()
+
+
+def test_the_rows_of_a_release_are_converted(released):
+    with disposing(open_database(released, migrate=True)) as database:
+        assert column(database, "SELECT reason_kind FROM jobs ORDER BY image_id") == REASON_KINDS
+        outcomes = column(database, "SELECT reason_kind FROM analyses ORDER BY image_id")
+        assert outcomes == ["unreadable" if kind == "requested" else kind for kind in REASON_KINDS]
+        (purged,) = column(database, "SELECT file_key FROM images WHERE purged_at IS NOT NULL")
+        assert column(database, "SELECT file_key FROM pending_deletions") == [purged]
+        assert column(database, "SELECT name FROM facts") == ["store-id"]
+        assert column(database, "SELECT user_name FROM login_keys") == ["anna"]
+        assert len(column(database, "SELECT reason FROM v_images")) == len(REASON_KINDS)
+        assert verify_log(database).intact
+
+
+def test_an_old_conflict_stays_in_its_report_whatever_its_reason_says(released):
+    with disposing(open_database(released, migrate=True)) as database:
+        for action in (Action.RETRY, Action.CANCEL):  # which brings back the earlier outcome
+            act(released, database, action, actor="test", study_id=1, image_id=3)
+        with database.write() as transaction:
+            transaction.execute(text("UPDATE jobs SET reason = 'Reworded'"))
+            assert plan_reports(transaction.connection, released, 1).analysis_ids == [1, 3]

@@ -15,6 +15,7 @@ from benchmarks.million import accession_number, fill
 from node.batch.evaluate.labels import read_labels
 from node.cli.demo.phantom import planted_specks
 from node.operate.retention.purger import purge
+from node.state.database.rows import KeptFile, kept_file_rows, load
 from node.state.database.tables import images
 from node.web import monitoring
 from tests.support.console import add_accounts, client_for, form_token, sign_in, submit
@@ -186,10 +187,10 @@ def test_no_image_looks_clear_unless_it_is(console):
     assert reader.get(f"/images/{ids['LCC']}/preview").is_success
     with console.node.database.write() as transaction:
         damaged, purged = (
-            transaction.execute(images.select().where(images.c.id == ids[view])).one()
+            load(transaction.connection, KeptFile, kept_file_rows(images).where(images.c.id == ids[view]))[0]
             for view in ("RCC", "LCC")
         )
-        purge(transaction, images, purged, "a test")
+        purge(transaction, purged, "a test")
     (console.node.settings.data_dir / damaged.file_key).write_bytes(b"rot")
     assert "damaged" in reader.get(f"/images/{damaged.id}/preview").text
     assert "was deleted" in reader.get(f"/images/{purged.id}/preview").text

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from node.analysis.outcome import Outcome
-from node.operate.review.image import StoredImage
+from node.operate.stored_image import StoredImage
 from node.records import Status
 from node.web.viewer.hanging import hang
 from pipeline.grid import ORIENTATIONS

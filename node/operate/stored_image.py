@@ -1,4 +1,4 @@
-"""One stored image, with what is needed to show it and to decide on it."""
+"""One stored image, with what is needed to show it, to decide on it or to analyze it again."""
 
 import io
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from node.analysis.outcome import Outcome
-from node.audit.trace import NotOnRecordError
 from node.dicom.header import read_header
 from node.dicom.values import short, texts
+from node.errors import NotOnRecordError
 from node.records import Status
 from node.state.database.tables import analyses, headers, images, jobs
 from pipeline.records import Findings
@@ -20,12 +20,14 @@ from pipeline.records import Findings
 class StoredImage:
     id: int
     study_id: int
+    sender: str
     side: str
     view: str
     file_key: str
     sha256: str
     purged_at: datetime | None
     is_mammogram: bool
+    is_current: bool
     status: Status
     analysis_id: int | None
     outcome: Outcome | None  # the latest
@@ -50,7 +52,8 @@ class StoredImage:
 
 def stored_image(connection: Connection, image_id: int) -> StoredImage:
     row = connection.execute(
-        select(*images.c["id", "study_id", "side", "view", "file_key", "sha256", "purged_at", "is_mammogram"])
+        select(*images.c["id", "study_id", "sender", "side", "view", "is_mammogram", "is_current"])
+        .add_columns(*images.c["file_key", "sha256", "purged_at"])
         .add_columns(*jobs.c["status", "analysis_id"], analyses.c.outcome, headers.c.header)
         .join_from(images, jobs)
         .outerjoin(headers)
