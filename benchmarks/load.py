@@ -20,7 +20,11 @@ from node.records import Status
 from node.settings.model import Settings
 from node.state.database.base import Database
 from node.state.database.opening import open_database
-from node.state.database.rows import JOB_ROWS, Job, load
+from node.state.database.rows import (
+    JOB_ROWS,
+    Job,
+    load,
+)
 from node.state.database.states import move_job
 from node.state.database.tables import jobs
 from tests.support.needs import need_program

@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tests.support.needs import free_port, need_program, wait_for
+from node.cli.demo.ports import free_port
+from tests.support.needs import need_program, wait_for
 from tests.support.orthanc import run_orthanc
 
 _FORWARD = "function OnStoredInstance(id) SendToModality(id, 'pacs') end"

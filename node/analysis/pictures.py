@@ -35,7 +35,7 @@ def picture_as_dicom(data: bytes, spacing_mm: float, view: str | None) -> bytes:
             "SOPInstanceUID": derived_uid("image", key),
             "Modality": "MG",
             "BodyPartExamined": "BREAST",
-            "ViewPosition": view,
+            "ViewPosition": view and view.encode("ascii", "replace"),  # as the user spells it
             "PixelSpacing": (decimal(spacing_mm),) * 2,
             "ConversionType": "WSD",
             "SeriesNumber": 1,

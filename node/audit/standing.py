@@ -11,7 +11,9 @@ from node.audit.wording import counted
 from node.records import DeliveryStatus, Status
 from node.settings.model import Settings
 from node.state.database.indexes import count
-from node.state.database.rows import Study
+from node.state.database.rows import (
+    Study,
+)
 from node.state.database.states import OPEN
 from node.state.database.tables import deliveries, destination_states, jobs, results
 from node.state.database.transaction import utc_now

@@ -13,7 +13,9 @@ from node.audit.queries import Event
 from node.audit.standing import Note, standing_of
 from node.records import DeliveryStatus, ResultKind, Status
 from node.settings.model import Settings
-from node.state.database.rows import load_study
+from node.state.database.rows import (
+    load_study,
+)
 from node.state.database.tables import analyses, audit_events, deliveries, images, results
 
 

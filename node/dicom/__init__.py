@@ -6,7 +6,8 @@ import warnings
 from pydicom import charset, config
 
 # pydicom quotes the values that it dislikes, names and IDs among them. What matters is checked here instead.
-config.settings.reading_validation_mode = config.settings.writing_validation_mode = config.IGNORE
+config.settings.reading_validation_mode = config.IGNORE
+config.settings.writing_validation_mode = config.RAISE  # `encoding` checks each value that we write
 warnings.filterwarnings("ignore", module="pydicom")
 logging.getLogger("pydicom").disabled = True
 

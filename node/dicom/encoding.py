@@ -11,21 +11,27 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from pydicom import DataElement, Dataset
+from pydicom import DataElement, Dataset, config
 from pydicom.datadict import dictionary_VR, keyword_dict
 from pydicom.encaps import itemize_fragment
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_data_element
+from pydicom.sr.coding import Code
 from pydicom.uid import ExplicitVRLittleEndian
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_32, STR_VR
 
 from node import VERSION
 
-# By keyword. A list holds a sequence's items, a tuple several values, and bytes an encoded value.
+# By keyword. A list holds a sequence's items, and a tuple several values. Each value must be valid for its VR,
+# but for bytes, which are encoded already: pixels, or a sender's own names and UIDs.
 Attributes = Mapping[str, Any]
 
 IMPLEMENTATION_UID = "2.25.139418937410286402713455916280541930377"
 IMPLEMENTATION_NAME = f"MAMMONODE_{VERSION}"
+
+
+class Verbatim(str):
+    """A peer's or a user's own value for `dataset_of`, which must go out as it came, valid or not."""
 
 
 def encode(attributes: Attributes) -> bytes:
@@ -62,8 +68,18 @@ def dataset_of(attributes: Attributes) -> Dataset:
     dataset = Dataset()
     for keyword, value in attributes.items():
         value = list(map(dataset_of, value)) if isinstance(value, list) else value
-        setattr(dataset, keyword, list(value) if isinstance(value, tuple) else value)
+        dataset.add(_checked(keyword, value))
     return dataset
+
+
+def code_sequence(code: Code) -> list[Attributes]:
+    return [
+        {
+            "CodeValue": code.value,
+            "CodingSchemeDesignator": code.scheme_designator,
+            "CodeMeaning": code.meaning,
+        }
+    ]
 
 
 def decimal(value: float) -> str:
@@ -82,9 +98,23 @@ def _plain(element: DataElement) -> Any:
     return tuple(element.value) if element.VM > 1 else element.value
 
 
+def _vr(keyword: str) -> str:
+    return dictionary_VR(keyword_dict[keyword])[
+        -2:
+    ]  # of "OB or OW" and "US or SS", the last fits every use here
+
+
+def _checked(keyword: str, value: Any) -> DataElement:
+    mode = config.IGNORE if isinstance(value, Verbatim) else config.RAISE
+    values = list(value) if isinstance(value, tuple) else value
+    try:
+        return DataElement(keyword_dict[keyword], _vr(keyword), values, validation_mode=mode)
+    except (ValueError, TypeError, OverflowError):  # pydicom's message quotes the value
+        raise ValueError(f"The value of {keyword} is not a valid {_vr(keyword)}") from None
+
+
 def _element(keyword: str, value: Any) -> bytes:
-    tag = keyword_dict[keyword]
-    vr = dictionary_VR(tag)[-2:]  # of "OB or OW" and "US or SS", the last fits every use here
+    tag, vr = keyword_dict[keyword], _vr(keyword)
     if isinstance(value, bytes):
         padding = (b" " if vr in STR_VR and vr != "UI" else b"\0") * (len(value) % 2)
         layout = "<HH2s2xL" if vr in EXPLICIT_VR_LENGTH_32 else "<HH2sH"
@@ -92,7 +122,7 @@ def _element(keyword: str, value: Any) -> bytes:
         return b"".join([start, value, padding])
     buffer = DicomBytesIO()
     buffer.is_implicit_VR, buffer.is_little_endian = False, True
-    write_data_element(buffer, DataElement(tag, vr, list(value) if isinstance(value, tuple) else value))
+    write_data_element(buffer, _checked(keyword, value))
     return buffer.getvalue()
 
 

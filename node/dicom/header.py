@@ -3,14 +3,14 @@
 import io
 import zlib
 from contextlib import suppress
-from typing import BinaryIO, cast
+from typing import BinaryIO, NamedTuple, cast
 
 from pydicom import Dataset, FileMetaDataset
 from pydicom.dataelem import RawDataElement
 from pydicom.filereader import read_dataset, read_partial
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
-from node.dicom.values import text
+from node.dicom.values import text, words
 from node.errors import NodeError
 
 MAX_DEPTH = 32  # real objects nest about ten sequences
@@ -19,7 +19,7 @@ MAX_DEFLATED_HEADER_BYTES = 4 << 20
 _MAX_VALUE_BYTES = 1 << 20  # longer values are stepped over: nothing that we read is that long
 SIGNATURE_BYTES = 132
 UNDEFINED_LENGTH = 0xFFFFFFFF
-_PIXEL_DATA = 0x7FE00010
+_STUDY_UID, _PIXEL_DATA = 0x0020000D, 0x7FE00010
 _PAST_THE_STUDY = (0x00210000, 0x0020000F)  # with the side, and with only the study and series UIDs
 _ITEM_TAGS = {True: b"\xfe\xff\x00\xe0", False: b"\xff\xfe\xe0\x00"}  # by whether little endian
 
@@ -35,6 +35,14 @@ class NotDicomError(UnreadableError):
 
 _TOO_DEEP = f"The header nests sequences more than {MAX_DEPTH} deep"
 _TOO_MANY = f"The header has more than {MAX_ELEMENTS:,} elements"
+
+
+class Uids(NamedTuple):
+    """One that is absent, or not there in full, is empty."""
+
+    sop_class: str = ""
+    sop_instance: str = ""
+    study: str = ""
 
 
 class _Metered:
@@ -74,6 +82,29 @@ def salvage_header(file: BinaryIO) -> Dataset:
                 if text(header, "StudyInstanceUID"):
                     return header
         raise
+
+
+def peek_at_uids(start: bytes | bytearray) -> Uids:
+    """From the start of a file that is damaged, or is still arriving."""
+    for last_tag in (_STUDY_UID, 0):  # failing the dataset, its file meta information
+        with suppress(Exception):  # cut off at any byte, it fails in any way
+            return _uids_in(_read_through(last_tag, start))
+    return Uids()
+
+
+def _read_through(last_tag: int, start: bytes | bytearray) -> Dataset:
+    return read_partial(io.BytesIO(start), lambda tag, vr, length: tag > last_tag)
+
+
+def _uids_in(header: Dataset) -> Uids:
+    def whole(keyword: str) -> str:
+        return "" if _is_cut(header.get_item(keyword)) else words(header, keyword)
+
+    sop_class, sop_instance = (
+        whole(keyword) or str(header.file_meta.get(f"MediaStorage{keyword}") or "")
+        for keyword in ("SOPClassUID", "SOPInstanceUID")
+    )
+    return Uids(sop_class, sop_instance, whole("StudyInstanceUID"))
 
 
 def locate_pixels(
@@ -129,13 +160,16 @@ def _read_meta(file: BinaryIO) -> Dataset:
 def _check_whole(header: Dataset) -> None:
     """pydicom stops without a word where a file ends."""
     last = next(reversed(list(header.values())), None)
-    is_cut = (
-        isinstance(last, RawDataElement)
-        and last.value is not None
-        and len(last.value) < last.length < UNDEFINED_LENGTH
-    )
-    if last is None or is_cut:
+    if last is None or _is_cut(last):
         raise UnreadableError("The file ends in the middle of its header")
+
+
+def _is_cut(element: object) -> bool:
+    return (
+        isinstance(element, RawDataElement)
+        and element.value is not None
+        and len(element.value) < element.length < UNDEFINED_LENGTH
+    )
 
 
 def _check_nesting(header: Dataset) -> None:

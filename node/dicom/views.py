@@ -1,50 +1,51 @@
 """The side and the view of a mammogram, from old and new codes (PS3.16 CID 4014 and CID 4015)."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from pydicom import Dataset
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code, snomed_mapping
 
 from node.dicom.values import items, text
 
-
-class ViewCode(NamedTuple):
-    value: str  # SNOMED CT
-    old_value: str  # SNM3 and SRT
-    meaning: str
-
-
 VIEWS = {
-    "CC": ViewCode("399162004", "R-10242", "cranio-caudal"),
-    "MLO": ViewCode("399368009", "R-10226", "medio-lateral oblique"),
-    "ML": ViewCode("399260004", "R-10224", "medio-lateral"),
-    "LM": ViewCode("399352003", "R-10228", "latero-medial"),
-    "LMO": ViewCode("399099002", "R-10230", "latero-medial oblique"),
-    "FB": ViewCode("399196006", "R-10244", "caudo-cranial"),
-    "XCCL": ViewCode("399192008", "R-1024A", "cranio-caudal exaggerated laterally"),
-    "XCCM": ViewCode("399101009", "R-1024B", "cranio-caudal exaggerated medially"),
-    "SIO": ViewCode("399188001", "R-102D0", "superolateral to inferomedial oblique"),
-    "ISO": ViewCode("441555000", "R-40AAA", "inferomedial to superolateral oblique"),
-    "SPECIMEN": ViewCode("127457009", "G-8310", "tissue specimen from breast"),
+    "CC": codes.SCT.CranioCaudal,
+    "MLO": codes.SCT.MedioLateralObliqueProjection,
+    "ML": codes.SCT.MedioLateralProjection._replace(meaning="medio-lateral"),
+    "LM": codes.SCT.LateroMedial,
+    "LMO": codes.SCT.LateroMedialOblique,
+    "FB": codes.SCT.CaudoCranial,
+    "XCCL": codes.SCT.CranioCaudalExaggeratedLaterally,
+    "XCCM": codes.SCT.CranioCaudalExaggeratedMedially,
+    "SIO": codes.SCT.SuperolateralToInferomedialOblique,
+    "ISO": codes.SCT.InferomedialToSuperolateralOblique,
+    "SPECIMEN": codes.SCT.TissueSpecimenFromBreast,
 }
 MODIFIERS = {
-    "M": ViewCode("399163009", "R-102D6", "Magnification"),
-    "S": ViewCode("399055006", "R-102D7", "Spot Compression"),
-    "CV": ViewCode("399161006", "R-102D2", "Cleavage"),
-    "AT": ViewCode("399011000", "R-102D1", "Axillary Tail"),
-    "ID": ViewCode("399209000", "R-102D5", "Implant Displaced"),
-    "RL": ViewCode("399197002", "R-102D3", "Rolled Lateral"),
-    "RM": ViewCode("399226006", "R-102D4", "Rolled Medial"),
-    "RI": ViewCode("414493004", "R-102CA", "Rolled Inferior"),
-    "RS": ViewCode("415670009", "R-102C9", "Rolled Superior"),
-    "TAN": ViewCode("399110001", "R-102C2", "tangential"),
-    "AC": ViewCode("441752004", "P2-00161", "Anterior compression"),
-    "AX": ViewCode("442580003", "R-40AB2", "Axillary tissue"),
-    "IMF": ViewCode("442593008", "R-40ABE", "Infra-mammary fold"),
-    "NP": ViewCode("442581004", "R-40AB3", "Nipple in profile"),
+    "M": codes.SCT.Magnification,
+    "S": codes.SCT.SpotCompression,
+    "CV": codes.SCT.Cleavage,
+    "AT": codes.SCT.AxillaryTail,
+    "ID": codes.SCT.ImplantDisplaced,
+    "RL": codes.SCT.RolledLateral,
+    "RM": codes.SCT.RolledMedial,
+    "RI": codes.SCT.RolledInferior,
+    "RS": codes.SCT.RolledSuperior,
+    "TAN": codes.SCT.Tangential,
+    "AC": codes.SCT.AnteriorCompression,
+    "AX": codes.SCT.AxillaryTissue,
+    "IMF": codes.SCT.InfraMammaryFold,
+    "NP": codes.SCT.NippleInProfile,
 }
-_VIEW_NAMES = {value: name for name, code in VIEWS.items() for value in code[:2]}
-_VIEW_NAMES |= {"119376003": "SPECIMEN", "G-8300": "SPECIMEN"}
-_MODIFIER_NAMES = {value: name for name, code in MODIFIERS.items() for value in code[:2]}
+
+
+def _by_code_value(named: Iterable[tuple[str, Code]]) -> dict[str, str]:
+    """By the value in SNOMED CT, and by the older one in SNM3 and SRT."""
+    return {value: name for name, code in named for value in (code.value, snomed_mapping["SCT"][code.value])}
+
+
+_VIEW_NAMES = _by_code_value([*VIEWS.items(), ("SPECIMEN", codes.SCT.TissueSpecimen)])
+_MODIFIER_NAMES = _by_code_value(MODIFIERS.items())
 
 
 def view_of(header: Dataset) -> str:
@@ -59,8 +60,8 @@ def view_of(header: Dataset) -> str:
 def modifiers_of(header: Dataset) -> list[str]:
     """Keys of `MODIFIERS`."""
     views = items(header, "ViewCodeSequence")
-    codes = [text(item, "CodeValue") for view in views for item in items(view, "ViewModifierCodeSequence")]
-    return [_MODIFIER_NAMES[code] for code in dict.fromkeys(codes) if code in _MODIFIER_NAMES]
+    values = [text(item, "CodeValue") for view in views for item in items(view, "ViewModifierCodeSequence")]
+    return [_MODIFIER_NAMES[value] for value in dict.fromkeys(values) if value in _MODIFIER_NAMES]
 
 
 def stated_sides(header: Dataset) -> set[str]:

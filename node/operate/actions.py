@@ -9,7 +9,15 @@ from node.flow.dispatch.settle import keep_earlier_outcome, settle
 from node.records import Action, Commitment, DeliveryStatus, Priority, Reason, ReasonKind, Status
 from node.settings.model import Settings
 from node.state.database.base import Database
-from node.state.database.rows import DELIVERY_ROWS, JOB_ROWS, Delivery, Job, load, load_study, results_of
+from node.state.database.rows import (
+    DELIVERY_ROWS,
+    JOB_ROWS,
+    Delivery,
+    Job,
+    load,
+    load_study,
+    results_of,
+)
 from node.state.database.states import OPEN, OUTSTANDING, audit_delivery, move_delivery, move_job
 from node.state.database.tables import deliveries, images, results, studies
 from node.state.database.transaction import Transaction

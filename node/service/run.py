@@ -11,10 +11,10 @@ from typing import Any
 from sqlalchemy import select
 
 from node import VERSION
+from node.dicom.network.listener import listening
 from node.flow.deliver.commitment import record_commitment
 from node.flow.receive.access import RefusalLog
 from node.flow.receive.intake import Intake
-from node.flow.receive.listener import listening
 from node.flow.receive.session import Reception
 from node.flow.receive.transfers import TransferWatch
 from node.flow.steps import Shutdown, running
@@ -75,7 +75,10 @@ def _receiving(settings: Settings, database: Database, store: Store, shutdown: S
         refusals=RefusalLog(database),
         on_commitment=partial(record_commitment, settings, database),
     )
-    with running([reception.transfers, reception.refusals], shutdown), listening(reception, shutdown):
+    with (
+        running([reception.transfers, reception.refusals], shutdown),
+        listening(settings.dicom, reception, shutdown.thread),
+    ):
         log.info(
             "Listening as %s on %s:%d", settings.dicom.ae_title, settings.dicom.host, settings.dicom.port
         )

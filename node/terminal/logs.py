@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 import traceback
-import warnings
 
 
 class _NoRepeats(logging.Filter):
@@ -26,9 +25,6 @@ class _NoRepeats(logging.Filter):
 def start_logging(level: int = logging.INFO) -> logging.Logger:
     logging.Formatter.converter = time.gmtime
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%SZ")
-    # pydicom quotes the values that it finds odd, names included.
-    logging.getLogger("pydicom").disabled = True
-    warnings.filterwarnings("ignore", module="pydicom|pynetdicom")
     threading.excepthook = _log_thread_error
     log = logging.getLogger("mammonode")
     log.setLevel(level)
@@ -37,7 +33,5 @@ def start_logging(level: int = logging.INFO) -> logging.Logger:
 
 
 def _log_thread_error(failure: threading.ExceptHookArgs) -> None:
-    # pynetdicom's thread ends this way when a peer aborts just as we send; the association is over anyway.
-    if failure.exc_type.__name__ != "InvalidEventError":
-        place = "".join(traceback.format_tb(failure.exc_traceback))
-        logging.getLogger("mammonode").error("A thread ended with %s\n%s", failure.exc_type.__name__, place)
+    place = "".join(traceback.format_tb(failure.exc_traceback))
+    logging.getLogger("mammonode").error("A thread ended with %s\n%s", failure.exc_type.__name__, place)

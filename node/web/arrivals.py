@@ -1,20 +1,16 @@
 """Streams the parts of an HTTP body into the intake, for STOW-RS and for uploads. Memory does not grow."""
 
-import io
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
 
 import anyio
 from fastapi import HTTPException, Request
-from pydicom import Dataset
-from pydicom.filereader import read_partial
 from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from starlette.requests import ClientDisconnect
 
-from node.dicom.values import words
+from node.dicom.header import peek_at_uids
 from node.errors import NodeError
 from node.flow.receive.intake import Intake, Origin
 from node.flow.receive.spool import Spool
@@ -25,7 +21,6 @@ from node.web.site import Site
 
 MAX_PARTS = 10_000
 _MAX_FIELD_BYTES = 1024
-_STUDY_UID = 0x0020000D
 
 
 class BrokenBodyError(NodeError):
@@ -115,7 +110,9 @@ class _Body:
                     self._on_part_data(chunk, 0, len(chunk))
                 self._on_part_end()
         except BrokenBodyError as error:
-            self._arrivals.append(Arrival(identity=_peek(self._spool) if self._spool else None, error=error))
+            self._arrivals.append(
+                Arrival(identity=_announced(self._spool) if self._spool else None, error=error)
+            )
         finally:
             if self._spool:
                 self._spool.discard()
@@ -180,7 +177,7 @@ class _Body:
         self._on_part_begin()
 
     def _accept(self, spool: Spool, file_name: str) -> Arrival:
-        announced = _peek(spool)
+        announced = _announced(spool)
         try:
             if self._study_uid and announced and announced.study_uid not in ("", self._study_uid):
                 spool.discard()
@@ -192,16 +189,9 @@ class _Body:
         return Arrival(file_name=file_name, identity=receipt.identity, study_id=receipt.study_id)
 
 
-def _peek(spool: Spool) -> Identity | None:
+def _announced(spool: Spool) -> Identity | None:
     """The UIDs under which to answer for an object, even one that is damaged or was not stored."""
-    for last_tag in (_STUDY_UID, 0):  # failing the dataset, its file meta information
-        with suppress(Exception):  # cut off or damaged, it fails in any way
-            header = read_partial(io.BytesIO(spool.head), lambda tag, *_, last=last_tag: tag > last)  # type: ignore[misc]
-            if instance := _uid(header, "SOPInstanceUID"):
-                sop_class, study = _uid(header, "SOPClassUID"), words(header, "StudyInstanceUID")
-                return Identity(sop_class_uid=sop_class, sop_instance_uid=instance, study_uid=study)
-    return None
-
-
-def _uid(header: Dataset, keyword: str) -> str:
-    return words(header, keyword) or str(header.file_meta.get(f"MediaStorage{keyword}") or "")
+    uids = peek_at_uids(spool.head)
+    if not uids.sop_instance:
+        return None
+    return Identity(sop_class_uid=uids.sop_class, sop_instance_uid=uids.sop_instance, study_uid=uids.study)

@@ -10,7 +10,9 @@ from fastapi.responses import StreamingResponse
 
 from node.audit.export import as_csv, as_json_lines
 from node.operate.review.labels import LabelsExport
-from node.state.database.rows import load_result
+from node.state.database.rows import (
+    load_result,
+)
 from node.web.accounts.roles import Caller
 from node.web.site import Site
 

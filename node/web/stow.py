@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydicom.datadict import keyword_for_tag
 
-from node.dicom.encoding import dataset_of
+from node.dicom.encoding import Verbatim, dataset_of
 from node.flow.receive.intake import Intake, Origin
 from node.flow.receive.spool import OutOfResourcesError
 from node.web.access import caller_who_may
@@ -98,8 +98,8 @@ def _answer(arrivals: Sequence[Arrival]) -> dict[str, Any]:
     for each in arrivals:
         item: dict[str, Any] = {}
         if each.identity:
-            item["ReferencedSOPClassUID"] = each.identity.sop_class_uid
-            item["ReferencedSOPInstanceUID"] = each.identity.sop_instance_uid
+            item["ReferencedSOPClassUID"] = Verbatim(each.identity.sop_class_uid)
+            item["ReferencedSOPInstanceUID"] = Verbatim(each.identity.sop_instance_uid)
         if each.error:
             item["FailureReason"] = _REASONS.get(type(each.error), _CANNOT_UNDERSTAND)
             sequence = "FailedSOPSequence" if each.identity else "OtherFailuresSequence"

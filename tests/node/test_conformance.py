@@ -4,11 +4,10 @@ import re
 from pathlib import Path
 
 from node.analysis.results.classes import SOP_CLASSES
+from node.dicom.network.listener import service_contexts
+from node.dicom.network.negotiation import PREFERENCE
+from node.dicom.network.services import COMMITMENT, FIND, MOVE
 from node.dicom.syntaxes import LOSSLESS_SYNTAXES
-from node.flow.deliver.commitment import COMMITMENT_CLASS
-from node.flow.receive.listener import service_contexts
-from node.flow.receive.negotiation import PREFERENCE
-from node.flow.receive.pull import FIND, MOVE
 
 STATEMENT = (Path(__file__).parents[2] / "docs" / "conformance.md").read_text()
 
@@ -20,7 +19,7 @@ def table(heading):
 
 def test_services():
     offered = {context.abstract_syntax for context in service_contexts()}
-    assert {row[1] for row in table("Services")} == offered | {COMMITMENT_CLASS, FIND, MOVE}
+    assert {row[1] for row in table("Services")} == offered | {COMMITMENT, FIND, MOVE}
 
 
 def test_transfer_syntaxes_and_their_ranks():

@@ -4,8 +4,9 @@ import subprocess
 
 import psutil
 
+from node.cli.demo.ports import free_port
 from tests.support.certificates import Authority
-from tests.support.needs import free_port, wait_for
+from tests.support.needs import wait_for
 from tests.support.node import Node
 
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import sys
 import time
 from pathlib import Path
@@ -15,6 +14,7 @@ _PATH = os.pathsep.join(
     for folder in [*os.get_exec_path(), "/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
     if not (Path(folder) / "python").exists() or Path(folder) == Path("/usr/bin")
 )
+_DICOMWEB_PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
 MAMMONODE = [sys.executable, "-m", "node"]
 
 
@@ -28,9 +28,10 @@ def need_program(name):
     return shutil.which(name, path=_PATH) or pytest.skip(f"{name} is not installed")
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+def need_dicomweb_plugin():
+    if not _DICOMWEB_PLUGIN.exists():
+        pytest.skip("Orthanc's DICOMweb plug-in is not installed")
+    return str(_DICOMWEB_PLUGIN)
 
 
 def wait_for(condition, seconds=90):

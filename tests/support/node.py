@@ -8,9 +8,10 @@ import psutil
 import tomli_w
 from sqlalchemy import text
 
+from node.cli.demo.ports import free_port
 from node.settings.file import load_settings
 from node.state.database.opening import open_database
-from tests.support.needs import MAMMONODE, free_port, wait_for
+from tests.support.needs import MAMMONODE, wait_for
 from tests.support.peers import send
 
 

@@ -13,11 +13,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.support.needs import need_program
+from tests.support.needs import need_dicomweb_plugin, need_program
 from tests.support.orthanc import run_orthanc
 
 OHIF = Path(__file__).parents[2] / ".cache" / "ohif"
-DICOMWEB_PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
 SETTINGS = {
     "routerBasename": "/",
     "extensions": [],
@@ -88,10 +87,8 @@ def run_ohif(folder):
     chromium = need_program("chromium")
     if not (OHIF / "index.html").exists():
         pytest.skip("OHIF is not installed: run .ci/install-ohif")
-    if not DICOMWEB_PLUGIN.exists():
-        pytest.skip("Orthanc's DICOMweb plug-in is not installed")
     with (
-        run_orthanc(folder, Plugins=[str(DICOMWEB_PLUGIN)], DicomServerEnabled=False) as orthanc,
+        run_orthanc(folder, Plugins=[need_dicomweb_plugin()], DicomServerEnabled=False) as orthanc,
         ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, orthanc)) as server,
         sync_playwright() as playwright,
     ):

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import httpx
 
-from tests.support.needs import free_port, need_program, wait_for
+from node.cli.demo.ports import free_port
+from tests.support.needs import need_program, wait_for
 
 
 @dataclass

@@ -9,8 +9,8 @@ from pynetdicom import AE, _config, build_context, evt
 from pynetdicom.sop_class import Verification
 
 from node.analysis.results.classes import SOP_CLASSES
-from node.dicom.network.association import MAX_PDU, tune
-from tests.support.needs import free_port
+from node.cli.demo.ports import free_port
+from node.dicom.network.entity import MAX_PDU, tune
 
 _NO_DELAY = (evt.EVT_CONN_OPEN, lambda event: tune(event.assoc.dul.socket.socket, 60))
 

@@ -12,7 +12,8 @@ from uuid import uuid4
 import psutil
 import psycopg
 
-from tests.support.needs import free_port, need_program, wait_for
+from node.cli.demo.ports import free_port
+from tests.support.needs import need_program, wait_for
 
 _OWNER = {"user": "postgres", "cwd": "/"} if os.geteuid() == 0 else {}  # Postgres refuses to run as root
 

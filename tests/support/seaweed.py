@@ -11,7 +11,8 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.session import Session
 
-from tests.support.needs import free_port, need_program, wait_for
+from node.cli.demo.ports import free_port
+from tests.support.needs import need_program, wait_for
 
 _INSTALLED = Path(__file__).parents[2] / ".cache/seaweedfs/bin/weed"
 _ACCESS_KEY, _SECRET_KEY = "test-access", "test-s3cr3t"

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from node.analysis.results import codes
-from node.analysis.results.codes import Code, dcm, sct
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+
+from node.analysis.results import concepts
 from node.analysis.results.content import (
     CONTAINS,
     HAS_ACQUISITION_CONTEXT,
@@ -31,25 +33,29 @@ from node.records import Status
 from pipeline.records import Cluster, Findings, Outline, Point
 
 _SIDES = {
-    "L": sct(80248007, "Left breast"),
-    "R": sct(73056007, "Right breast"),
-    "B": sct(63762007, "Both breasts"),
+    "L": codes.SCT.LeftBreast,
+    "R": codes.SCT.RightBreast,
+    "B": codes.SCT.BothBreasts,
 }
-_REQUIRED = dcm(111150, "Presentation Required: Rendering device is expected to present")
-_OPTIONAL = dcm(111151, "Presentation Optional: Rendering device may present")
-_BREAST_GEOMETRY = dcm(111100, "Breast geometry")
-_NOT_ATTEMPTED = dcm(111225, "Not Attempted")
+_REQUIRED = codes.DCM.PresentationRequiredRenderingDeviceIsExpectedToPresent
+_OPTIONAL = codes.DCM.PresentationOptionalRenderingDeviceMayPresent
+_BREAST_GEOMETRY = codes.DCM.BreastGeometry
+_NOT_ATTEMPTED = codes.DCM.NotAttempted
+_MOMENTS = {
+    "Study": (codes.DCM.StudyDate, codes.DCM.StudyTime),
+    "Content": (codes.DCM.ContentDate, codes.DCM.ContentTime),
+}
 _SUMMARIES = {  # by whether every image was analyzed, and whether any has a mark
-    (True, False): dcm(111241, "All algorithms succeeded; without findings"),
-    (True, True): dcm(111242, "All algorithms succeeded; with findings"),
-    (False, False): dcm(111243, "Not all algorithms succeeded; without findings"),
-    (False, True): dcm(111244, "Not all algorithms succeeded; with findings"),
+    (True, False): codes.DCM.AllAlgorithmsSucceededWithoutFindings,
+    (True, True): codes.DCM.AllAlgorithmsSucceededWithFindings,
+    (False, False): codes.DCM.NotAllAlgorithmsSucceededWithoutFindings,
+    (False, True): codes.DCM.NotAllAlgorithmsSucceededWithFindings,
 }
-_NONE_SUCCEEDED = dcm(111245, "No algorithms succeeded; without findings")
+_NONE_SUCCEEDED = codes.DCM.NoAlgorithmsSucceededWithoutFindings
 _DETECTION_STATUSES = {  # by whether any succeeded, and whether any failed
-    (True, False): dcm(111222, "Succeeded"),
-    (True, True): dcm(111223, "Partially Succeeded"),
-    (False, True): dcm(111224, "Failed"),
+    (True, False): codes.DCM.Succeeded,
+    (True, True): codes.DCM.PartiallySucceeded,
+    (False, True): codes.DCM.Failed,
     (False, False): _NOT_ATTEMPTED,
 }
 
@@ -65,7 +71,9 @@ class _Entry:
         return {"RelationshipType": relationship, "ReferencedContentItemIdentifier": (1, 2, self.number)}
 
     def center(self, point: Point) -> Item:
-        return shape(HAS_PROPERTIES, codes.CENTER, self.source.coordinates(point), self.cited(SELECTED_FROM))
+        return shape(
+            HAS_PROPERTIES, concepts.CENTER, self.source.coordinates(point), self.cited(SELECTED_FROM)
+        )
 
     def outline(self, name: Code, outline: Outline) -> Item:
         return shape(HAS_PROPERTIES, name, self.source.polyline(outline), self.cited(SELECTED_FROM))
@@ -73,19 +81,19 @@ class _Entry:
     def finding(self, relationship: str, kind: Code, intent: Code, *children: Item) -> Item:
         """TID 4006."""
         start = [_intent(intent), *algorithm(HAS_PROPERTIES, self.source.outcome)]
-        return coded(relationship, dcm(111059, "Single Image Finding"), kind, *start, *children)
+        return coded(relationship, codes.DCM.SingleImageFinding, kind, *start, *children)
 
 
 def cad_report(sources: Sequence[Source]) -> Item:
     entries = [_Entry(source, number) for number, source in enumerate(sources, 1)]
     return container(
         None,
-        dcm(111036, "Mammography CAD Report"),
+        codes.DCM.MammographyCADReport,
         language(),
-        container(CONTAINS, dcm(111028, "Image Library"), *map(_library_entry, sources)),
+        container(CONTAINS, codes.DCM.ImageLibrary, *map(_library_entry, sources)),
         _findings_summary(entries),
         _detections_summary(entries),
-        coded(CONTAINS, dcm(111065, "Summary of Analyses"), _NOT_ATTEMPTED),
+        coded(CONTAINS, codes.DCM.SummaryOfAnalyses, _NOT_ATTEMPTED),
         template="4000",
     )
 
@@ -93,19 +101,19 @@ def cad_report(sources: Sequence[Source]) -> Item:
 def _library_entry(source: Source) -> Item:
     """TID 4020."""
     context = side_and_view(source, _SIDES)
-    names = (dcm(111044, "Patient Orientation Row"), dcm(111043, "Patient Orientation Column"))
+    names = (codes.DCM.PatientOrientationRow, codes.DCM.PatientOrientationColumn)
     context += [
         worded(HAS_ACQUISITION_CONTEXT, *pair) for pair in zip(names, source.orientation, strict=False)
     ]
-    for moment, code in (("Study", 111060), ("Content", 111018)):
+    for moment, (date_name, time_name) in _MOMENTS.items():
         if date := valid_date(text(source.header, f"{moment}Date")):
-            context.append(item(HAS_ACQUISITION_CONTEXT, "DATE", dcm(code, f"{moment} Date"), Date=date))
+            context.append(item(HAS_ACQUISITION_CONTEXT, "DATE", date_name, Date=date))
         if time := valid_time(text(source.header, f"{moment}Time")):
-            context.append(item(HAS_ACQUISITION_CONTEXT, "TIME", dcm(code + 1, f"{moment} Time"), Time=time))
+            context.append(item(HAS_ACQUISITION_CONTEXT, "TIME", time_name, Time=time))
     if spacing := source.outcome.spacing_mm:
-        names = (dcm(111026, "Horizontal Pixel Spacing"), dcm(111066, "Vertical Pixel Spacing"))
+        names = (codes.DCM.HorizontalPixelSpacing, codes.DCM.VerticalPixelSpacing)
         for name, mm in zip(names, spacing[::-1], strict=True):
-            context.append(measured(HAS_ACQUISITION_CONTEXT, name, mm * 1000, codes.MICROMETRE))
+            context.append(measured(HAS_ACQUISITION_CONTEXT, name, mm * 1000, concepts.MICROMETRE))
     return item(CONTAINS, "IMAGE", None, *context, ReferencedSOPSequence=[source.reference])
 
 
@@ -121,9 +129,9 @@ def _findings_summary(entries: Sequence[_Entry]) -> Item:
             impressions.append(_impression(_OPTIONAL, _geometry(entry, findings)))
     return coded(
         CONTAINS,
-        dcm(111017, "CAD Processing and Findings Summary"),
+        codes.DCM.CADProcessingAndFindingsSummary,
         summary if analyzed else _NONE_SUCCEEDED,
-        worded(HAS_PROPERTIES, dcm(111033, "Impression Description"), describe(sources)),
+        worded(HAS_PROPERTIES, codes.DCM.ImpressionDescription, describe(sources)),
         *algorithm(HAS_PROPERTIES, (analyzed or sources)[0].outcome),
         *impressions,
     )
@@ -131,26 +139,31 @@ def _findings_summary(entries: Sequence[_Entry]) -> Item:
 
 def _impression(intent: Code, finding: Item) -> Item:
     return container(
-        INFERRED_FROM, dcm(111034, "Individual Impression/Recommendation"), _intent(intent), finding
+        INFERRED_FROM,
+        codes.DCM.IndividualImpressionRecommendation._replace(meaning="Individual Impression/Recommendation"),
+        _intent(intent),
+        finding,
     )
 
 
 def _intent(intent: Code) -> Item:
-    return coded(HAS_CONCEPT_MODIFIER, dcm(111056, "Rendering Intent"), intent)
+    return coded(HAS_CONCEPT_MODIFIER, codes.DCM.RenderingIntent, intent)
 
 
 def _cluster(entry: _Entry, cluster: Cluster) -> Item:
     return entry.finding(
         CONTAINS,
-        codes.CLUSTER,
+        concepts.CLUSTER,
         _REQUIRED,
-        measured(HAS_PROPERTIES, codes.CERTAINTY, round(100 * cluster.score, 1), codes.PERCENT),
+        measured(HAS_PROPERTIES, concepts.CERTAINTY, round(100 * cluster.score, 1), concepts.PERCENT),
         entry.center(cluster.center),
-        entry.outline(dcm(111041, "Outline"), cluster.outline),
-        measured(HAS_PROPERTIES, codes.CALCIFICATION_COUNT, len(cluster.calcifications), codes.NO_UNITS),
-        measured(HAS_PROPERTIES, codes.LONG_AXIS, round(cluster.extent_mm, 1), codes.MILLIMETRE),
+        entry.outline(codes.DCM.Outline, cluster.outline),
+        measured(
+            HAS_PROPERTIES, concepts.CALCIFICATION_COUNT, len(cluster.calcifications), concepts.NO_UNITS
+        ),
+        measured(HAS_PROPERTIES, concepts.LONG_AXIS, round(cluster.extent_mm, 1), concepts.MILLIMETRE),
         *(
-            entry.finding(INFERRED_FROM, codes.CALCIFICATION, _OPTIONAL, entry.center((speck.x, speck.y)))
+            entry.finding(INFERRED_FROM, concepts.CALCIFICATION, _OPTIONAL, entry.center((speck.x, speck.y)))
             for speck in cluster.calcifications
         ),
     )
@@ -159,10 +172,15 @@ def _cluster(entry: _Entry, cluster: Cluster) -> Item:
 def _geometry(entry: _Entry, findings: Findings) -> Item:
     """TID 4008."""
     outlines = [
-        entry.outline(dcm(111007, "Breast Outline Including Pectoral Muscle Tissue"), findings.breast)
+        entry.outline(
+            codes.DCM.BreastOutlineIncludingPectoralMuscleTissue._replace(
+                meaning="Breast Outline Including Pectoral Muscle Tissue"
+            ),
+            findings.breast,
+        )
     ]
     if findings.pectoral:
-        outlines.append(entry.outline(dcm(111045, "Pectoral Muscle Outline"), findings.pectoral))
+        outlines.append(entry.outline(codes.DCM.PectoralMuscleOutline, findings.pectoral))
     return entry.finding(CONTAINS, _BREAST_GEOMETRY, _OPTIONAL, *outlines)
 
 
@@ -170,10 +188,10 @@ def _detections_summary(entries: Sequence[_Entry]) -> Item:
     """TID 4015. A skipped image is in neither list: the template leaves out what was never tried."""
     succeeded = [entry for entry in entries if entry.source.findings]
     failed = [entry for entry in entries if entry.source.outcome.status == Status.FAILED]
-    lists = {dcm(111063, "Successful Detections"): succeeded, dcm(111025, "Failed Detections"): failed}
+    lists = {codes.DCM.SuccessfulDetections: succeeded, codes.DCM.FailedDetections: failed}
     return coded(
         CONTAINS,
-        dcm(111064, "Summary of Detections"),
+        codes.DCM.SummaryOfDetections,
         _DETECTION_STATUSES[bool(succeeded), bool(failed)],
         *(container(INFERRED_FROM, name, *_detections(listed)) for name, listed in lists.items() if listed),
     )
@@ -188,11 +206,11 @@ def _detections(entries: Sequence[_Entry]) -> list[Item]:
     return [
         coded(
             CONTAINS,
-            dcm(111022, "Detection Performed"),
+            codes.DCM.DetectionPerformed,
             sought,
             *algorithm(HAS_PROPERTIES, group[0].source.outcome),
             *(entry.cited(HAS_PROPERTIES) for entry in group),
         )
         for group in groups.values()
-        for sought in (codes.CLUSTER, _BREAST_GEOMETRY)
+        for sought in (concepts.CLUSTER, _BREAST_GEOMETRY)
     ]

@@ -1,16 +1,18 @@
-"""What other steps need to know of result objects. Light to import."""
+"""What other steps need to know of result objects."""
 
 from dataclasses import dataclass
 
+from pydicom import uid
+
 from node.records import ResultKind
 
-SOP_CLASSES = {
-    ResultKind.SEG: "1.2.840.10008.5.1.4.1.1.66.4",
-    ResultKind.SEG_STRICT: "1.2.840.10008.5.1.4.1.1.66.4",
-    ResultKind.GSPS: "1.2.840.10008.5.1.4.1.1.11.1",
-    ResultKind.CAPTURE: "1.2.840.10008.5.1.4.1.1.7",
-    ResultKind.CAD_SR: "1.2.840.10008.5.1.4.1.1.88.50",
-    ResultKind.MEASUREMENT_SR: "1.2.840.10008.5.1.4.1.1.88.33",
+SOP_CLASSES: dict[ResultKind, str] = {
+    ResultKind.SEG: uid.SegmentationStorage,
+    ResultKind.SEG_STRICT: uid.SegmentationStorage,
+    ResultKind.GSPS: uid.GrayscaleSoftcopyPresentationStateStorage,
+    ResultKind.CAPTURE: uid.SecondaryCaptureImageStorage,
+    ResultKind.CAD_SR: uid.MammographyCADSRStorage,
+    ResultKind.MEASUREMENT_SR: uid.ComprehensiveSRStorage,
 }
 
 

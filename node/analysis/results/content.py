@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+
 from node.analysis.outcome import Outcome
-from node.analysis.results.codes import Code, dcm, sct
 from node.analysis.results.source import Source
 from node.analysis.results.wording import algorithm_name, algorithm_version
-from node.dicom.encoding import Attributes, decimal
+from node.dicom.encoding import Attributes, code_sequence, decimal
 from node.dicom.views import MODIFIERS, VIEWS, modifiers_of
 
 Item = dict[str, Any]
@@ -24,7 +26,7 @@ SELECTED_FROM = "SELECTED FROM"
 def item(relationship: str | None, value_type: str, name: Code | None, *children: Item, **value: Any) -> Item:
     optional = {
         "RelationshipType": relationship,
-        "ConceptNameCodeSequence": name and name.sequence,
+        "ConceptNameCodeSequence": name and code_sequence(name),
         "ContentSequence": list(children),
     }
     return {"ValueType": value_type, **value, **{key: each for key, each in optional.items() if each}}
@@ -38,7 +40,7 @@ def container(relationship: str | None, name: Code, *children: Item, template: s
 
 
 def coded(relationship: str, name: Code, value: Code, *children: Item) -> Item:
-    return item(relationship, "CODE", name, *children, ConceptCodeSequence=value.sequence)
+    return item(relationship, "CODE", name, *children, ConceptCodeSequence=code_sequence(value))
 
 
 def worded(relationship: str, name: Code, value: str) -> Item:
@@ -46,7 +48,7 @@ def worded(relationship: str, name: Code, value: str) -> Item:
 
 
 def measured(relationship: str, name: Code, value: float, unit: Code, *children: Item) -> Item:
-    measurement = {"NumericValue": decimal(value), "MeasurementUnitsCodeSequence": unit.sequence}
+    measurement = {"NumericValue": decimal(value), "MeasurementUnitsCodeSequence": code_sequence(unit)}
     return item(relationship, "NUM", name, *children, MeasuredValueSequence=[measurement])
 
 
@@ -57,15 +59,15 @@ def shape(relationship: str, name: Code, coordinates: bytes, image: Item) -> Ite
 
 
 def language() -> Item:
-    name = dcm(121049, "Language of Content Item and Descendants")
+    name = codes.DCM.LanguageOfContentItemAndDescendants
     return coded(HAS_CONCEPT_MODIFIER, name, Code("en", "RFC5646", "English"))
 
 
 def algorithm(relationship: str, outcome: Outcome) -> list[Item]:
     """TID 4019."""
     return [
-        worded(relationship, dcm(111001, "Algorithm Name"), algorithm_name(outcome)),
-        worded(relationship, dcm(111003, "Algorithm Version"), algorithm_version(outcome)),
+        worded(relationship, codes.DCM.AlgorithmName, algorithm_name(outcome)),
+        worded(relationship, codes.DCM.AlgorithmVersion, algorithm_version(outcome)),
     ]
 
 
@@ -73,14 +75,13 @@ def side_and_view(source: Source, sides: Mapping[str, Code]) -> list[Item]:
     """How an image library entry begins, in TID 4020 and in TID 1602. Each has its own codes for a side."""
     entries = []
     if source.side:
-        entries.append(coded(HAS_ACQUISITION_CONTEXT, dcm(111027, "Image Laterality"), sides[source.side]))
+        entries.append(coded(HAS_ACQUISITION_CONTEXT, codes.DCM.ImageLaterality, sides[source.side]))
     if view := VIEWS.get(source.view):
         modifiers = [
-            coded(HAS_CONCEPT_MODIFIER, dcm(111032, "Image View Modifier"), sct(code.value, code.meaning))
+            coded(HAS_CONCEPT_MODIFIER, codes.DCM.ImageViewModifier, code)
             for code in map(MODIFIERS.__getitem__, modifiers_of(source.header))
         ]
-        value = sct(view.value, view.meaning)
-        entries.append(coded(HAS_ACQUISITION_CONTEXT, dcm(111031, "Image View"), value, *modifiers))
+        entries.append(coded(HAS_ACQUISITION_CONTEXT, codes.DCM.ImageView, view, *modifiers))
     return entries
 
 

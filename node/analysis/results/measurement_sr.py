@@ -9,10 +9,11 @@ import math
 import textwrap
 from collections.abc import Sequence
 
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
-from node.analysis.results import codes
-from node.analysis.results.codes import Code, dcm, sct
+from node.analysis.results import concepts
 from node.analysis.results.content import (
     CONTAINS,
     HAS_CONCEPT_MODIFIER,
@@ -42,8 +43,8 @@ PRIVATE_SCHEMES = {_OURS: EQUIPMENT_NAME, _OHIFS: "Cornerstone3D"}
 _CLUSTERS = Code("CLUSTERS", _OURS, "Clusters marked (research use)")
 _NO_CLUSTER = Code("NO_CLUSTER", _OURS, "No cluster marked (research use)")  # OHIF hides a zero
 _NOT_ANALYZED = Code("NOT_ANALYZED", _OURS, "Not analyzed")
-_SIDES = {"L": sct(7771000, "Left"), "R": sct(24028007, "Right"), "B": sct(51440002, "Bilateral")}
-_COMMENT = dcm(121106, "Comment")
+_SIDES = {"L": codes.SCT.Left, "R": codes.SCT.Right, "B": codes.SCT.Bilateral}
+_COMMENT = codes.DCM.Comment
 _FRAME_INSET = 0.02  # keeps the frame in view when the image fills the screen
 
 
@@ -56,20 +57,20 @@ def measurement_report(sources: Sequence[Source]) -> Item:
     ]
     return container(
         None,
-        dcm(126000, "Imaging Measurement Report"),
+        codes.DCM.ImagingMeasurementReport,
         language(),
-        coded(HAS_OBSERVATION_CONTEXT, dcm(121005, "Observer Type"), dcm(121007, "Device")),
-        item(HAS_OBSERVATION_CONTEXT, "UIDREF", dcm(121012, "Device Observer UID"), UID=IMPLEMENTATION_UID),
-        worded(HAS_OBSERVATION_CONTEXT, dcm(121013, "Device Observer Name"), EQUIPMENT_NAME),
-        coded(HAS_CONCEPT_MODIFIER, dcm(121058, "Procedure reported"), sct(363679005, "Imaging procedure")),
+        coded(HAS_OBSERVATION_CONTEXT, codes.DCM.ObserverType, codes.DCM.Device),
+        item(HAS_OBSERVATION_CONTEXT, "UIDREF", codes.DCM.DeviceObserverUID, UID=IMPLEMENTATION_UID),
+        worded(HAS_OBSERVATION_CONTEXT, codes.DCM.DeviceObserverName, EQUIPMENT_NAME),
+        coded(HAS_CONCEPT_MODIFIER, codes.DCM.ProcedureReported, codes.SCT.ImagingProcedure),
         container(
             CONTAINS,
-            dcm(111028, "Image Library"),
-            container(CONTAINS, dcm(126200, "Image Library Group"), *entries),
+            codes.DCM.ImageLibrary,
+            container(CONTAINS, codes.DCM.ImageLibraryGroup, *entries),
         ),
         container(
             CONTAINS,
-            dcm(126010, "Imaging Measurements"),
+            codes.DCM.ImagingMeasurements,
             *(group for each in sources for group in _groups(each)),
         ),
         container(
@@ -92,29 +93,29 @@ def _groups(source: Source) -> list[Item]:
         CONTAINS, _CLUSTERS if groups else _NO_CLUSTER, len(groups), _counted("clusters"), *software
     )
     label = f"Breast: {cluster_count(len(groups))} marked (research use)"
-    groups.append(_group(source, label, codes.BREAST, _from_the_right(findings.breast), count))
+    groups.append(_group(source, label, concepts.BREAST, _from_the_right(findings.breast), count))
     if findings.pectoral:
         area_mm2 = round(area_of(findings.pectoral) * math.prod(source.outcome.spacing_mm or (0,)))
-        area = measured(CONTAINS, sct(42798000, "Area"), area_mm2, Code("mm2", "UCUM", "square millimeter"))
+        area = measured(CONTAINS, codes.SCT.Area, area_mm2, codes.UCUM.SquareMillimeter)
         outline = _from_the_right(findings.pectoral)
-        groups.append(_group(source, "Pectoral muscle", codes.PECTORAL_MUSCLE, outline, area))
+        groups.append(_group(source, "Pectoral muscle", concepts.PECTORAL_MUSCLE, outline, area))
     return groups
 
 
 def _cluster(source: Source, number: int, cluster: Cluster) -> Item:
     """The single calcifications hang under their count, where no viewer draws them over the specks."""
     specks = [
-        shape(INFERRED_FROM, codes.CALCIFICATION, source.coordinates((speck.x, speck.y)), _image(source))
+        shape(INFERRED_FROM, concepts.CALCIFICATION, source.coordinates((speck.x, speck.y)), _image(source))
         for speck in cluster.calcifications
     ]
     return _group(
         source,
         describe_cluster(number, cluster),
-        codes.CLUSTER,
+        concepts.CLUSTER,
         _from_the_right(cluster.outline),
-        measured(CONTAINS, codes.LONG_AXIS, round(cluster.extent_mm, 1), codes.MILLIMETRE),
-        measured(CONTAINS, codes.CALCIFICATION_COUNT, len(specks), _counted("calcifications"), *specks),
-        measured(CONTAINS, codes.CERTAINTY, round(100 * cluster.score, 1), codes.PERCENT),
+        measured(CONTAINS, concepts.LONG_AXIS, round(cluster.extent_mm, 1), concepts.MILLIMETRE),
+        measured(CONTAINS, concepts.CALCIFICATION_COUNT, len(specks), _counted("calcifications"), *specks),
+        measured(CONTAINS, concepts.CERTAINTY, round(100 * cluster.score, 1), concepts.PERCENT),
     )
 
 
@@ -135,7 +136,7 @@ def _group(source: Source, label: str, finding: Code, outline: Outline, *numbers
     """TID 1410."""
     is_point = len(outline) == 1
     coordinates = source.coordinates(outline) if is_point else source.polyline(outline)
-    region = shape(CONTAINS, dcm(111030, "Image Region"), coordinates, _image(source))
+    region = shape(CONTAINS, codes.DCM.ImageRegion, coordinates, _image(source))
     for first in numbers[:1]:
         first["ContentSequence"] = [
             region | {"RelationshipType": INFERRED_FROM},
@@ -145,15 +146,15 @@ def _group(source: Source, label: str, finding: Code, outline: Outline, *numbers
     identifier = f"Cornerstone3DTools@^0.1.0:{tool}:{source.label} {label.partition(':')[0]}"
     return container(
         CONTAINS,
-        dcm(125007, "Measurement Group"),
-        worded(HAS_OBSERVATION_CONTEXT, dcm(112039, "Tracking Identifier"), identifier),
+        codes.DCM.MeasurementGroup,
+        worded(HAS_OBSERVATION_CONTEXT, codes.DCM.TrackingIdentifier, identifier),
         item(
             HAS_OBSERVATION_CONTEXT,
             "UIDREF",
-            dcm(112040, "Tracking Unique Identifier"),
+            codes.DCM.TrackingUniqueIdentifier,
             UID=generate_uid(prefix=None),
         ),
-        coded(CONTAINS, dcm(121071, "Finding"), finding),
+        coded(CONTAINS, codes.DCM.Finding, finding),
         region,
         *numbers,
         *([] if is_point else [_text_position(source, outline)]),
@@ -176,9 +177,7 @@ def _from_the_right(outline: Outline) -> Outline:
 
 def _image(source: Source) -> Item:
     """Orthanc's Stone viewer draws a shape only if its image has this name."""
-    return item(
-        SELECTED_FROM, "IMAGE", dcm(111040, "Original Source"), ReferencedSOPSequence=[source.reference]
-    )
+    return item(SELECTED_FROM, "IMAGE", codes.DCM.OriginalSource, ReferencedSOPSequence=[source.reference])
 
 
 def _counted(things: str) -> Code:

@@ -5,23 +5,24 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from pydicom.sr.codedict import codes
 
 from node import RESEARCH_USE, VERSION
-from node.analysis.results import codes
+from node.analysis.results import concepts
 from node.analysis.results.document import image_comments
 from node.analysis.results.overlay import BREAST_COLOUR, MARK_COLOUR, MUSCLE_COLOUR
 from node.analysis.results.source import Source
 from node.analysis.results.wording import algorithm_name
-from node.dicom.encoding import IMPLEMENTATION_UID, attributes_of, dataset_of, decimal
+from node.dicom.encoding import IMPLEMENTATION_UID, attributes_of, dataset_of, decimal, derived_uid
 from node.dicom.patient import REQUIRED_ATTRIBUTES
 from node.dicom.purpose import EQUIPMENT_NAME, sop_class_of
 from pipeline.outlines import fill_outline
 from pipeline.records import Calcification, Findings
 
 _SEGMENTS = (  # label, category, type and sRGB colour; the place is the segment's number
-    ("Breast", codes.ANATOMICAL_STRUCTURE, codes.BREAST, BREAST_COLOUR),
-    ("Pectoral muscle", codes.ANATOMICAL_STRUCTURE, codes.PECTORAL_MUSCLE, MUSCLE_COLOUR),
-    ("Calcifications", codes.ALTERED_STRUCTURE, codes.CLUSTER, MARK_COLOUR),
+    ("Breast", concepts.ANATOMICAL_STRUCTURE, concepts.BREAST, BREAST_COLOUR),
+    ("Pectoral muscle", concepts.ANATOMICAL_STRUCTURE, concepts.PECTORAL_MUSCLE, MUSCLE_COLOUR),
+    ("Calcifications", concepts.ALTERED_STRUCTURE, concepts.CLUSTER, MARK_COLOUR),
 )
 
 
@@ -52,22 +53,25 @@ def _describe(source: Source, present: Sequence[bool]) -> dict[str, Any]:
     """Everything but the pixels. highdicom is shown one pixel of each segment, as it is slow with millions."""
     import highdicom  # takes half a second, which a run that writes no SEG is spared
 
-    uids = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
+    # highdicom would refuse or quote a sender's odd values, so it is shown none of them.
+    uids = {
+        keyword: derived_uid(keyword)
+        for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
+    }
     stand_in = dataset_of(
-        dict.fromkeys(REQUIRED_ATTRIBUTES, "")  # highdicom would refuse or quote a patient's odd values
-        | {keyword: source.uid(keyword).decode("latin-1") for keyword in uids}
+        dict.fromkeys(REQUIRED_ATTRIBUTES, "")
+        | uids
         | {"SOPClassUID": sop_class_of(source.header), "Modality": "MG", "Rows": 1, "Columns": 1}
     )
-    family = highdicom.sr.CodedConcept(*codes.dcm(123110, "Artificial Intelligence"))
     algorithm = highdicom.AlgorithmIdentificationSequence(
-        algorithm_name(source.outcome), family, source.outcome.model_hash or VERSION
+        algorithm_name(source.outcome), codes.DCM.ArtificialIntelligence, source.outcome.model_hash or VERSION
     )
     descriptions = [
         highdicom.seg.SegmentDescription(
             number,
             label,
-            highdicom.sr.CodedConcept(*category),
-            highdicom.sr.CodedConcept(*kind),
+            category,
+            kind,
             "AUTOMATIC",
             algorithm,
             display_color=highdicom.color.CIELabColor.from_rgb(*colour),
@@ -90,7 +94,16 @@ def _describe(source: Source, present: Sequence[bool]) -> dict[str, Any]:
         content_label="CAD",
         content_description=RESEARCH_USE,
     )
-    return attributes_of(dataset)
+    return _with_uids(attributes_of(dataset), {uid: source.uid(keyword) for keyword, uid in uids.items()})
+
+
+def _with_uids(attributes: dict[str, Any], real: dict[str, bytes]) -> dict[str, Any]:
+    def replaced(value: Any) -> Any:
+        if isinstance(value, list):
+            return [_with_uids(item, real) for item in value]
+        return real.get(value, value) if isinstance(value, str) else value
+
+    return {keyword: replaced(value) for keyword, value in attributes.items()}
 
 
 def _masks(

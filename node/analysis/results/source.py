@@ -62,7 +62,7 @@ class Source:
     @cached_property
     def reference(self) -> Attributes:
         return {
-            "ReferencedSOPClassUID": sop_class_of(self.header),
+            "ReferencedSOPClassUID": sop_class_of(self.header).encode("ascii", "replace"),
             "ReferencedSOPInstanceUID": self.uid("SOPInstanceUID"),
         }
 

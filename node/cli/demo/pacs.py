@@ -6,11 +6,10 @@ from pathlib import Path
 from uuid import uuid4
 
 from pydicom.filereader import read_file_meta_info
-from pydicom.uid import ExplicitVRLittleEndian
-from pynetdicom import _config, build_context, evt
 
 from node.analysis.results.classes import SOP_CLASSES
-from node.dicom.network.association import PeerError, new_entity, status_code
+from node.dicom.network.association import PeerError
+from node.dicom.network.plain_peers import plain_archive, plain_sender
 from node.errors import NodeError
 
 AE_TITLE = "DEMO_PACS"
@@ -21,23 +20,12 @@ _NAMES = {sop_class: kind for kind, sop_class in reversed(SOP_CLASSES.items())}
 def receiving_pacs(folder: Path) -> Iterator[int]:
     """Gives its port."""
 
-    def keep(event: evt.Event) -> int:
-        kind = _NAMES.get(str(event.request.AffectedSOPClassUID), "other")
-        (folder / f"{kind}-{uuid4().hex[:8]}.dcm").write_bytes(event.encoded_dataset())
-        return 0
+    def keep(sop_class: str, file: bytes) -> None:
+        (folder / f"{_NAMES.get(sop_class, 'other')}-{uuid4().hex[:8]}.dcm").write_bytes(file)
 
     folder.mkdir(parents=True)
-    server = new_entity(AE_TITLE, 60).start_server(
-        ("127.0.0.1", 0),
-        block=False,
-        contexts=[build_context(sop_class, ExplicitVRLittleEndian) for sop_class in _NAMES],
-        evt_handlers=[(evt.EVT_C_STORE, keep)],
-    )
-    assert server
-    try:
-        yield server.server_address[1]
-    finally:
-        server.shutdown()
+    with plain_archive(AE_TITLE, _NAMES, keep) as port:
+        yield port
 
 
 def sendable(file: Path) -> tuple[str, str]:
@@ -55,13 +43,8 @@ def sendable(file: Path) -> tuple[str, str]:
 
 def send_files(files: list[Path], port: int, called_ae: str) -> Iterator[Path]:
     """Sends on one association, as a modality does, and yields each file once it is acknowledged."""
-    _config.STORE_SEND_CHUNKED_DATASET = True  # the bytes as they are, damaged or not
-    contexts = [build_context(*pair) for pair in set(map(sendable, files))]
-    association = new_entity("DEMO_MODALITY", 60).associate("127.0.0.1", port, contexts, ae_title=called_ae)
-    try:
+    with plain_sender("DEMO_MODALITY", called_ae, port, set(map(sendable, files))) as send:
         for file in files:
-            if code := status_code(association.send_c_store(file)):
+            if code := send(file):
                 raise PeerError(f"The node refused {file} with 0x{code:04X}")
             yield file
-    finally:
-        association.release()

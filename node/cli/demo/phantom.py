@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
-from node.analysis.results import codes
-from node.dicom.encoding import dataset_of, decimal, derived_uid
+from node.analysis.results import concepts
+from node.dicom.encoding import code_sequence, dataset_of, decimal, derived_uid
 from node.dicom.views import VIEWS
 from pipeline.records import Point
 
@@ -160,7 +160,7 @@ def wrap_pixels(pixels: np.ndarray, side: str, view: str, *, seed: int = 0, spac
     """A For Presentation mammogram around 12-bit pixels, in the study that belongs to the seed."""
     number = STANDARD_VIEWS.index((side, view)) + 1
     data = pixels.astype("<u2", copy=False).tobytes()
-    (coded_view,) = codes.sct(VIEWS[view].value, VIEWS[view].meaning).sequence
+    (coded_view,) = code_sequence(VIEWS[view])
     dataset = dataset_of(
         _CONSTANT_ATTRIBUTES
         | {
@@ -174,7 +174,7 @@ def wrap_pixels(pixels: np.ndarray, side: str, view: str, *, seed: int = 0, spac
             "ImageLaterality": side,
             "ViewPosition": view,
             "ViewCodeSequence": [{**coded_view, "ViewModifierCodeSequence": []}],
-            "AnatomicRegionSequence": codes.BREAST.sequence,
+            "AnatomicRegionSequence": code_sequence(concepts.BREAST),
             "AcquisitionContextSequence": [],
             "PatientOrientation": _ORIENTATIONS[side, view],
             "ImagerPixelSpacing": (decimal(spacing_mm),) * 2,

@@ -1,6 +1,5 @@
 """Sends a study through a real node to a PACS, all on this machine, and shows what came out."""
 
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from node.analysis.files import read_mammogram
 from node.analysis.outcome import Outcome
 from node.analysis.results.overlay import draw_overlay
 from node.cli.demo.pacs import AE_TITLE, receiving_pacs
+from node.cli.demo.ports import free_port
 from node.errors import NodeError
 from node.flow.steps import Shutdown
 from node.records import DeliveryStatus
@@ -90,15 +90,10 @@ class Demo:
 @contextmanager
 def run_demo(folder: Path) -> Iterator[Demo]:
     with receiving_pacs(folder / "pacs") as pacs_port:
-        ports = {"dicom_port": _free_port(), "web_port": _free_port(), "pacs_port": pacs_port}
+        ports = {"dicom_port": free_port(), "web_port": free_port(), "pacs_port": pacs_port}
         (folder / "mammonode.toml").write_text(_SETTINGS.format(pacs_title=AE_TITLE, **ports))
         # A database named in the environment is the site's own, and no place for a demo.
         settings = load_settings(folder / "mammonode.toml").model_copy(update={"database": None})
         shutdown = Shutdown()
         with run_node(settings, shutdown) as database:
             yield Demo(settings, database, shutdown)
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])

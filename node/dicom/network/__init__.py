@@ -1,1 +1,1 @@
-"""DICOM associations and TLS, as the receiving and the sending side share them."""
+"""DICOM associations and TLS. Nothing else imports pynetdicom: its types, its errors and its log end here."""

@@ -1,65 +1,97 @@
-"""Opens associations to peers, and turns pynetdicom's silent failures into errors that name the cause."""
+"""Associations that we open. Each way in which one can fail is a PeerError that names the cause."""
 
-import logging
-import socket
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from io import BytesIO
+from typing import NamedTuple
 
-from pydicom import Dataset
+import pynetdicom
+from pydicom import Dataset, dcmread
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
-from pynetdicom import AE, _config, build_context, evt
-from pynetdicom.association import Association
-from pynetdicom.dul import DULServiceProvider
+from pynetdicom import build_context, evt
+from pynetdicom.dimse_messages import N_EVENT_REPORT_RSP
 
-from node.dicom.encoding import IMPLEMENTATION_NAME
+from node.dicom.network.commitment import OnReport, answer_report, commitment_request
+from node.dicom.network.entity import MAX_PDU, new_entity, tune, why_not_connected
+from node.dicom.network.services import COMMITMENT, COMMITMENT_INSTANCE, FIND, MOVE
 from node.dicom.network.tls import tls_context
 from node.errors import NodeError
 from node.settings.peers import Destination
 
-MAX_PDU = 1 << 20  # the default of 16 kB halves the speed
+_SLOW_LINK_BYTES_PER_SECOND = 1e6
+_LOW_PRIORITY = 2
 
 
 class PeerError(NodeError):
     """The peer cannot be reached, or takes nothing at the moment."""
 
 
-class _KeepCause(logging.Handler):
-    """pynetdicom tells only its log why a connection failed. That log may quote datasets, so it ends here."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        thread, message = threading.current_thread(), str(record.msg)
-        if isinstance(thread, DULServiceProvider) and message.startswith("TCP Initialisation Error"):
-            vars(thread)["cause"] = message.partition(": ")[2]
+class MoveAnswer(NamedTuple):
+    code: int
+    failed_objects: int
 
 
-_config.LOG_HANDLER_LEVEL = "none"
-_config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
-logging.getLogger("pynetdicom").addHandler(_KeepCause(logging.ERROR))
-logging.getLogger("pynetdicom").propagate = False
+class Association:
+    """Each request returns the peer's status code. Ask `accepts` before it."""
 
+    def __init__(self, association: pynetdicom.Association, timeout_seconds: float) -> None:
+        self._association, self._timeout_seconds = association, timeout_seconds
 
-def new_entity(ae_title: str, timeout_seconds: float) -> AE:
-    entity = AE(ae_title)
-    entity.implementation_version_name = IMPLEMENTATION_NAME
-    entity.maximum_pdu_size = MAX_PDU
-    entity.dimse_timeout = entity.network_timeout = timeout_seconds
-    entity.acse_timeout = entity.connection_timeout = min(timeout_seconds, 15)
-    return entity
+    def accepts(self, sop_class: str, syntax: str | None = None) -> bool:
+        return any(
+            context.abstract_syntax == sop_class and syntax in (None, *context.transfer_syntax)
+            for context in self._association.accepted_contexts
+        )
 
+    def echo(self) -> int:
+        with unless_ended():
+            return status_code(self._association.send_c_echo())
 
-def tune(connection: socket.socket, timeout_seconds: float | None) -> None:
-    """pynetdicom leaves sockets blocking for ever, and waiting 40 ms before each short message."""
-    connection.settimeout(timeout_seconds)
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    def store(self, file: bytes) -> int:
+        """`file` is in explicit VR little endian."""
+        dataset = dcmread(BytesIO(file))
+        if not self.accepts(dataset.SOPClassUID, ExplicitVRLittleEndian):
+            _make_implicit(dataset)
+            dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
+        # pynetdicom starts this clock before it sends, so a large object needs time to travel too.
+        self._association.dimse_timeout = self._timeout_seconds + len(file) / _SLOW_LINK_BYTES_PER_SECOND
+        with unless_ended():
+            return status_code(self._association.send_c_store(dataset))
+
+    def find(self, query: Dataset) -> Iterator[tuple[int, Dataset | None]]:
+        with unless_ended():
+            for status, match in self._association.send_c_find(query, FIND, priority=_LOW_PRIORITY):
+                yield status_code(status), match
+
+    def move(self, query: Dataset, to_ae: str) -> MoveAnswer:
+        with unless_ended():
+            *_, (status, _) = self._association.send_c_move(query, to_ae, MOVE, priority=_LOW_PRIORITY)
+        return MoveAnswer(status_code(status), status.get("NumberOfFailedSuboperations") or 0)
+
+    def request_commitment(
+        self, transaction_uid: str, instances: Iterable[tuple[str, str]], on_report: OnReport
+    ) -> int:
+        """Waits a moment for the report, which some archives send on this association."""
+        answered = threading.Event()
+
+        def on_sent(event: evt.Event) -> None:
+            if isinstance(event.message, N_EVENT_REPORT_RSP):
+                answered.set()
+
+        self._association.bind(evt.EVT_N_EVENT_REPORT, answer_report, [on_report])
+        self._association.bind(evt.EVT_DIMSE_SENT, on_sent)
+        request = commitment_request(transaction_uid, instances)
+        with unless_ended():
+            status, _ = self._association.send_n_action(request, 1, COMMITMENT, COMMITMENT_INSTANCE)
+        if not (code := status_code(status)):
+            answered.wait(0.5)
+        return code
 
 
 @contextmanager
-def associate(
-    calling_ae: str, peer: Destination, classes: Iterable[str], handlers: Sequence[Any] = ()
-) -> Iterator[Association]:
-    """Gives an association that is not established if the peer answered but accepts none of the classes."""
+def associate(calling_ae: str, peer: Destination, classes: Iterable[str]) -> Iterator[Association]:
+    """Gives an association that accepts nothing if the peer answered but takes none of the classes."""
     assert peer.host and peer.port and peer.ae_title
     where = f"{peer.ae_title} at {peer.host}:{peer.port}"
     syntaxes = [ExplicitVRLittleEndian, ImplicitVRLittleEndian]
@@ -71,7 +103,7 @@ def associate(
             ae_title=peer.ae_title,
             max_pdu=MAX_PDU,
             tls_args=(tls_context(peer.tls, server=False), peer.host) if peer.tls else None,
-            evt_handlers=[(evt.EVT_CONN_OPEN, _on_open), *handlers],
+            evt_handlers=[(evt.EVT_CONN_OPEN, _on_open)],
         )
     except (OSError, UnicodeError) as error:
         raise PeerError(f"Cannot connect to {where}: {error}") from None
@@ -79,30 +111,40 @@ def associate(
         answer = association.acceptor.primitive
         raise PeerError(f"{where} rejected the association: {answer.reason_str if answer else 'no reason'}")
     if not association.is_established and not association.rejected_contexts:
-        cause = vars(association.dul).get(
-            "cause", "it hung up or gave no DICOM answer; do both ends agree on TLS?"
+        cause = (
+            why_not_connected(association) or "it hung up or gave no DICOM answer; do both ends agree on TLS?"
         )
         raise PeerError(f"Cannot connect to {where}: {cause}")
     try:
-        yield association
+        yield Association(association, peer.timeout_seconds)
     except BaseException:
         association.abort()
         raise
     association.release()
 
 
-def _on_open(event: evt.Event) -> None:
-    tune(event.assoc.dul.socket.socket, event.assoc.network_timeout)  # type: ignore[union-attr,arg-type]
-
-
-def accepts(association: Association, sop_class: str, syntax: str | None = None) -> bool:
-    return any(
-        context.abstract_syntax == sop_class and syntax in (None, *context.transfer_syntax)
-        for context in association.accepted_contexts
-    )
+@contextmanager
+def unless_ended() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError:  # pynetdicom's word for an association that has ended
+        raise PeerError("The peer broke off") from None
 
 
 def status_code(answer: Dataset) -> int:
     if "Status" not in answer:  # pynetdicom's sign of a time-out or an abort
         raise PeerError("The peer broke off, or did not answer in time")
     return int(answer.Status)
+
+
+def _on_open(event: evt.Event) -> None:
+    tune(event.assoc.dul.socket.socket, event.assoc.network_timeout)  # type: ignore[union-attr,arg-type]
+
+
+def _make_implicit(dataset: Dataset) -> None:
+    """Has pydicom copy each value's bytes. To convert, it would decode them, which can alter a name or an ID."""
+    for element in list(dataset.values()):
+        if element.VR == "SQ":
+            for item in dataset[element.tag].value:
+                _make_implicit(item)
+    dataset.set_original_encoding(True, True, dataset.original_character_set)

@@ -19,7 +19,11 @@ from node.settings.base import SettingsError
 from node.settings.model import Settings
 from node.settings.peers import Destination
 from node.state.database.base import Database
-from node.state.database.rows import DELIVERY_ROWS, Delivery, load
+from node.state.database.rows import (
+    DELIVERY_ROWS,
+    Delivery,
+    load,
+)
 from node.state.database.states import move_delivery
 from node.state.database.tables import deliveries, destination_states, results
 from node.state.database.transaction import Transaction

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 
 from node.analysis.results.classes import SOP_CLASSES
-from node.dicom.network.association import PeerError, accepts, associate, status_code
-from node.flow.deliver.commitment import COMMITMENT_CLASS
+from node.dicom.network.association import PeerError, associate
+from node.dicom.network.services import COMMITMENT, VERIFICATION
 from node.flow.deliver.stow import web_client
 from node.records import ResultKind
 from node.settings.peers import Destination
-
-_VERIFICATION = "1.2.840.10008.1.1"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,16 +26,14 @@ def probe(calling_ae: str, destination: Destination) -> Probe:
 
 def _probe_dicom(calling_ae: str, destination: Destination) -> Probe:
     faults = []
-    with associate(
-        calling_ae, destination, [_VERIFICATION, COMMITMENT_CLASS, *SOP_CLASSES.values()]
-    ) as association:
+    with associate(calling_ae, destination, [VERIFICATION, COMMITMENT, *SOP_CLASSES.values()]) as association:
         accepted = frozenset(
-            kind for kind, sop_class in SOP_CLASSES.items() if accepts(association, sop_class)
+            kind for kind, sop_class in SOP_CLASSES.items() if association.accepts(sop_class)
         )
-        if not accepts(association, _VERIFICATION) or status_code(association.send_c_echo()):
+        if not association.accepts(VERIFICATION) or association.echo():
             faults.append("It refuses C-ECHO")
         answer = "answers" if faults else "echo succeeded"
-        if destination.commitment and not accepts(association, COMMITMENT_CLASS):
+        if destination.commitment and not association.accepts(COMMITMENT):
             faults.append("It does not offer storage commitment")
     if refused := destination.kinds - accepted:
         faults.append(f"It refuses {', '.join(sorted(refused))}, which `results` asks for")

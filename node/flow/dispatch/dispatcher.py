@@ -16,7 +16,11 @@ from node.flow.steps import IDLE_SECONDS, Step
 from node.records import Reason, ReasonKind, Status
 from node.settings.model import Settings
 from node.state.database.base import Database
-from node.state.database.rows import JOB_ROWS, Job, load
+from node.state.database.rows import (
+    JOB_ROWS,
+    Job,
+    load,
+)
 from node.state.database.states import OPEN, move_job
 from node.state.database.tables import headers, images, jobs
 from node.state.database.transaction import Transaction

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 
 from pydicom import Dataset
-from pynetdicom.association import Association
-from pynetdicom.status import code_to_category
 from sqlalchemy import delete, func, select
 
-from node.dicom.encoding import dataset_of
-from node.dicom.network.association import PeerError, accepts, associate, status_code
+from node.dicom.encoding import Verbatim, dataset_of
+from node.dicom.network.association import Association, PeerError, associate
+from node.dicom.network.services import FIND, MOVE
+from node.dicom.network.statuses import is_match_or_end
 from node.errors import NodeError
 from node.records import Priority, Status
 from node.settings.model import Settings
@@ -17,9 +17,8 @@ from node.settings.peers import Destination
 from node.state.database.base import Database
 from node.state.database.tables import jobs, pulls, studies
 
-FIND, MOVE = "1.2.840.10008.5.1.4.1.2.2.1", "1.2.840.10008.5.1.4.1.2.2.2"  # Study Root, PS3.4 C.6.2
 MAX_BACKLOG = 40  # pulled images that may wait for analysis; more would only fill the disk
-_LOW_PRIORITY, _UNKNOWN_MOVE_DESTINATION = 2, 0xA801
+_UNKNOWN_MOVE_DESTINATION = 0xA801
 
 
 class PullError(NodeError):
@@ -47,11 +46,11 @@ class Archive:
         with associate(self._ae_title, self._peer, [FIND]) as association:
             self._require(association, FIND, "C-FIND")
             for keyword, value in keys:
-                query = (
-                    _study_query(SpecificCharacterSet="ISO_IR 192") if not value.isascii() else _study_query()
+                query = _study_query(
+                    ModalitiesInStudy="MG" if keyword == "StudyDate" else "",
+                    **{keyword: Verbatim(value)},
+                    **({} if value.isascii() else {"SpecificCharacterSet": "ISO_IR 192"}),
                 )
-                query.ModalitiesInStudy = "MG" if keyword == "StudyDate" else ""
-                setattr(query, keyword, value)
                 for match in _matches(association, query):
                     if str(match.get(keyword, "")).strip() == value and match.get("StudyInstanceUID"):
                         found[str(match.StudyInstanceUID)] = value
@@ -78,11 +77,12 @@ class Archive:
         slow_peer = self._peer.model_copy(update={"timeout_seconds": max(self._peer.timeout_seconds, 600)})
         with associate(self._ae_title, slow_peer, [MOVE]) as association:  # it may have to fetch from tape
             self._require(association, MOVE, "C-MOVE")
-            query = _study_query(StudyInstanceUID=study_uid)
-            *_, (status, _) = association.send_c_move(query, self._ae_title, MOVE, priority=_LOW_PRIORITY)
-        if (code := status_code(status)) == _UNKNOWN_MOVE_DESTINATION:
+            code, failed = association.move(
+                _study_query(StudyInstanceUID=Verbatim(study_uid)), self._ae_title
+            )
+        if code == _UNKNOWN_MOVE_DESTINATION:
             raise PeerError(f"{self._peer.name} does not know {self._ae_title}; register this node there")
-        if code or status.get("NumberOfFailedSuboperations"):
+        if code or failed:
             raise PullError(
                 f"{self._peer.name} answered 0x{code:04X}. Is the node running, registered there as "
                 f"{self._ae_title}, and does it list {self._peer.ae_title} among its senders?"
@@ -91,7 +91,7 @@ class Archive:
             transaction.execute(delete(pulls).where(pulls.c.study_uid == study_uid))
 
     def _require(self, association: Association, sop_class: str, service: str) -> None:
-        if not accepts(association, sop_class):
+        if not association.accepts(sop_class):
             raise PeerError(f"{self._peer.name} does not offer Study Root {service}")
 
 
@@ -100,9 +100,8 @@ def _study_query(**keys: str) -> Dataset:
 
 
 def _matches(association: Association, query: Dataset) -> Iterator[Dataset]:
-    for status, match in association.send_c_find(query, FIND, priority=_LOW_PRIORITY):
-        code = status_code(status)
-        if code_to_category(code) not in {"Pending", "Success"}:
+    for code, match in association.find(query):
+        if not is_match_or_end(code):
             raise PullError(f"The query was refused or cut short, with 0x{code:04X}")
         if match:
             yield match

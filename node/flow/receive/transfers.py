@@ -1,6 +1,5 @@
 """Tells the dispatcher, which may be on another machine, which studies are still arriving."""
 
-import io
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,9 +7,9 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from uuid import uuid4
 
-from pydicom.filereader import read_partial
 from sqlalchemy import delete, insert
 
+from node.dicom.header import peek_at_uids
 from node.flow.receive.spool import HEAD_BYTES, Spool
 from node.flow.steps import IDLE_SECONDS, Step
 from node.state.database.base import Database
@@ -21,7 +20,6 @@ LINGER_SECONDS = (
     60  # an association that stays open, but has moved on or fallen silent, stops holding a study
 )
 _LEASE_SECONDS = 6
-_STUDY_UID = 0x0020000D
 
 Hold = tuple[str, str | None]  # a sender and a study; no study stands for any of that sender's
 
@@ -43,7 +41,7 @@ class Transfer:
             uid for uid, at in self._carried.items() if at > time.monotonic() - LINGER_SECONDS
         }
         if spool := self.arriving:
-            studies.add(_peek_at_study(bytes(spool.head)) or (None if spool.size < HEAD_BYTES else ""))
+            studies.add(peek_at_uids(bytes(spool.head)).study or (None if spool.size < HEAD_BYTES else ""))
         return {(self.sender, study) for study in studies}
 
 
@@ -87,14 +85,3 @@ class TransferWatch(Step):
             if self._published - holds:
                 transaction.wake(Topic.REPORTS)
         self._published, self._renew_at = holds, time.monotonic() + _LEASE_SECONDS / 3
-
-
-def _peek_at_study(head: bytes) -> str | None:
-    file = io.BytesIO(head)
-    try:
-        uid = read_partial(file, lambda tag, *_: tag > _STUDY_UID, specific_tags=[_STUDY_UID]).get(
-            "StudyInstanceUID"
-        )
-    except Exception:  # cut off at any byte, it fails in any way
-        return None
-    return str(uid) if uid and file.tell() < len(head) else None

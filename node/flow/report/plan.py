@@ -11,7 +11,10 @@ from node.analysis.results.classes import ResultReference
 from node.analysis.results.study import reported_images
 from node.records import STUDY_KINDS, Priority, ReasonKind, ResultKind
 from node.settings.model import Settings
-from node.state.database.rows import load_study, results_of
+from node.state.database.rows import (
+    load_study,
+    results_of,
+)
 from node.state.database.tables import analyses, headers, images, jobs
 
 

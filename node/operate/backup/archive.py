@@ -10,7 +10,10 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, func, select
 
 from node.settings.model import Settings
-from node.state.database.rows import KeptFile, kept_file_rows
+from node.state.database.rows import (
+    KeptFile,
+    kept_file_rows,
+)
 from node.state.database.tables import images, results
 
 MANIFEST = "manifest.json"

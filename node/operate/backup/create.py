@@ -19,7 +19,9 @@ from node.settings.model import Settings
 from node.state.audit_chain import chain_head
 from node.state.database.base import Database
 from node.state.database.opening import SQLITE_FILE, open_database
-from node.state.database.rows import KeptFile
+from node.state.database.rows import (
+    KeptFile,
+)
 from node.state.database.transaction import utc_now
 from node.state.store.base import DamagedFileError, Store
 from node.state.store.folder import FolderStore, sync

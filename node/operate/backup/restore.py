@@ -15,7 +15,10 @@ from node.operate.retention.purger import purge
 from node.settings.model import Settings
 from node.state.database.base import Database
 from node.state.database.opening import SQLITE_FILE, connect, open_database
-from node.state.database.rows import KeptFile, kept_file_rows
+from node.state.database.rows import (
+    KeptFile,
+    kept_file_rows,
+)
 from node.state.database.tables import images, results
 from node.state.lock import lock_data_folder
 from node.state.store.base import KEY, STORE_ID, DamagedFileError, Store

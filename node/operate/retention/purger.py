@@ -15,7 +15,11 @@ from node.records import Commitment, DeliveryStatus
 from node.settings.retention import Retention
 from node.state.database.base import Database
 from node.state.database.console_tables import decisions
-from node.state.database.rows import KeptFile, kept_file_rows, load
+from node.state.database.rows import (
+    KeptFile,
+    kept_file_rows,
+    load,
+)
 from node.state.database.states import OPEN, OUTSTANDING
 from node.state.database.tables import deliveries, images, jobs, pending_deletions, results, studies
 from node.state.database.transaction import Transaction, utc_now

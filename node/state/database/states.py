@@ -6,7 +6,10 @@ from sqlalchemy import update
 
 from node.errors import NodeError
 from node.records import DeliveryStatus, Reason, Status
-from node.state.database.rows import Delivery, Job
+from node.state.database.rows import (
+    Delivery,
+    Job,
+)
 from node.state.database.tables import deliveries, jobs, studies
 from node.state.database.transaction import Transaction
 from node.state.database.wakeups import Topic

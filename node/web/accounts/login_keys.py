@@ -9,7 +9,9 @@ from pydantic.dataclasses import dataclass
 from sqlalchemy import Connection, delete, select
 
 from node.state.database.console_tables import login_keys, users
-from node.state.database.rows import load
+from node.state.database.rows import (
+    load,
+)
 from node.state.database.transaction import Transaction, utc_now
 from node.web.accounts.roles import Role
 

@@ -7,7 +7,9 @@ from sqlalchemy import delete, select
 
 from node.state.database.base import Database
 from node.state.database.console_tables import tokens
-from node.state.database.rows import load
+from node.state.database.rows import (
+    load,
+)
 from node.web.accounts.login_keys import digest_of, new_secret
 from node.web.accounts.roles import Caller, Role
 from node.web.accounts.users import AccountError, is_name

@@ -13,7 +13,9 @@ from node.errors import NodeError
 from node.settings.model import Settings
 from node.state.database.base import Database
 from node.state.database.console_tables import users
-from node.state.database.rows import load
+from node.state.database.rows import (
+    load,
+)
 from node.state.database.transaction import Transaction
 from node.web.accounts.login_keys import KeyHolder, Purpose, end_keys_of, find_key, issue_key
 from node.web.accounts.passwords import hash_password, is_password

@@ -11,7 +11,11 @@ from sqlalchemy import text
 
 from node.operate.retention.purger import purge
 from node.operate.review.decisions import NewDecision, Verdict, decide
-from node.state.database.rows import KeptFile, kept_file_rows, load
+from node.state.database.rows import (
+    KeptFile,
+    kept_file_rows,
+    load,
+)
 from node.state.database.tables import images, results
 from node.state.store.opening import open_store
 from tests.support.needs import wait_for

@@ -5,7 +5,15 @@ import pytest
 from pydicom import uid
 
 from node.dicom.encoding import encode, encode_file
-from node.dicom.header import MAX_DEPTH, MAX_ELEMENTS, NotDicomError, UnreadableError, read_header
+from node.dicom.header import (
+    MAX_DEPTH,
+    MAX_ELEMENTS,
+    NotDicomError,
+    Uids,
+    UnreadableError,
+    peek_at_uids,
+    read_header,
+)
 from tests.support.dicom_files import deflated
 
 START = encode_file({"SOPClassUID": uid.SecondaryCaptureImageStorage, "SOPInstanceUID": "1.2.3"})
@@ -52,3 +60,12 @@ def test_a_header_that_inflates_without_end_is_refused():
 def test_other_files_are_not_dicom(data):
     with pytest.raises(NotDicomError):
         read_header(io.BytesIO(data))
+
+
+def test_a_peek_gives_a_studys_uid_whole_or_not_at_all():
+    uids = Uids(uid.SecondaryCaptureImageStorage, "1.2.3", "1.2.345678")
+    data = encode_file({"SOPClassUID": uids[0], "SOPInstanceUID": uids[1], "StudyInstanceUID": uids[2]})
+    assert peek_at_uids(data) == uids
+    assert {peek_at_uids(data[:end]).study for end in range(len(data))} == {""}
+    assert peek_at_uids(data[:-3]) == uids._replace(study="")
+    assert peek_at_uids(b"not DICOM") == Uids()

@@ -11,9 +11,10 @@ import pytest
 from pydicom import dcmread, uid
 
 from node.analysis.results.classes import SOP_CLASSES
+from node.cli.demo.ports import free_port
 from pipeline.outlines import fill_outline
 from tests.support.dicom_files import to_bytes, wrap_picture
-from tests.support.needs import MAMMONODE, free_port, need_program, wait_for
+from tests.support.needs import MAMMONODE, need_dicomweb_plugin, need_program, wait_for
 from tests.support.node import Node
 from tests.support.orthanc import run_orthanc
 from tests.support.readback import BREAST, CLUSTER, MUSCLE, masks_in, shapes_in
@@ -21,8 +22,6 @@ from tests.support.studies import new_study, one_view
 from tests.support.validators import iod_errors
 
 pytestmark = pytest.mark.slow
-
-DICOMWEB = {"Plugins": ["/usr/share/orthanc/plugins/libOrthancDicomWeb.so"]}
 
 
 def storescu(node, *files, options=()):
@@ -136,7 +135,7 @@ def test_every_vendor_file_is_acknowledged_and_gets_its_outcome(tmp_path, data):
 
 
 def test_results_go_out_by_stow_rs(tmp_path):
-    with run_orthanc(tmp_path / "orthanc", **DICOMWEB) as orthanc:
+    with run_orthanc(tmp_path / "orthanc", Plugins=[need_dicomweb_plugin()]) as orthanc:
         destinations = [
             {"name": "web", "url": f"{orthanc.url}/dicom-web"},
             {"name": "wrong", "url": orthanc.url + "/no"},

@@ -13,7 +13,11 @@ from node.flow.receive.intake import Intake, Origin
 from node.records import ResultKind, ResultObject, Status
 from node.settings.model import Settings
 from node.state.database.opening import open_database
-from node.state.database.rows import JOB_ROWS, Job, load
+from node.state.database.rows import (
+    JOB_ROWS,
+    Job,
+    load,
+)
 from node.state.database.states import move_job
 from node.state.database.tables import deliveries, images, results, studies
 from node.state.database.transaction import utc_now

@@ -13,7 +13,7 @@ from node.web.accounts.roles import Role
 from node.web.accounts.tokens import add_token
 from tests.support.console import multipart, server_of
 from tests.support.dicom_files import to_bytes
-from tests.support.needs import wait_for
+from tests.support.needs import need_dicomweb_plugin, wait_for
 from tests.support.orthanc import run_orthanc
 from tests.support.studies import another_view, evidence, new_study, one_view
 
@@ -141,7 +141,7 @@ def test_orthanc_as_the_sender(console, tmp_path):
         "Url": f"{console.node.settings.web.address}/dicom-web/",
         "HttpHeaders": {"Authorization": f"Bearer {console.tokens['sender']}"},
     }
-    plugin = "/usr/share/orthanc/plugins/libOrthancDicomWeb.so"
+    plugin = need_dicomweb_plugin()
     with run_orthanc(tmp_path, Plugins=[plugin], DicomWeb={"Servers": {"cad": server}}) as orthanc:
         study = new_study([("L", "CC"), ("R", "CC")])
         (key,) = {

@@ -12,8 +12,8 @@ import pytest
 from pydicom import uid
 from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, build_context
 
+from node.dicom.network.listener import GREETING_SECONDS
 from node.dicom.network.tls import tls_context
-from node.flow.receive.listener import GREETING_SECONDS
 from node.settings.base import Tls
 from tests.support.certificates import Authority
 from tests.support.needs import need_program, wait_for

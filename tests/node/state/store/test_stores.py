@@ -11,13 +11,13 @@ from datetime import timedelta
 import psutil
 import pytest
 
+from node.cli.demo.ports import free_port
 from node.errors import NodeError
 from node.settings.model import Settings
 from node.state.database.opening import open_database
 from node.state.database.transaction import utc_now
 from node.state.store.base import KEY, DamagedFileError, new_key
 from node.state.store.opening import WrongStoreError, open_store, pair_store, store_faults
-from tests.support.needs import free_port
 from tests.support.seaweed import run_seaweed
 
 pytestmark = pytest.mark.slow

@@ -15,7 +15,11 @@ from benchmarks.million import accession_number, fill
 from node.batch.evaluate.labels import read_labels
 from node.cli.demo.phantom import planted_specks
 from node.operate.retention.purger import purge
-from node.state.database.rows import KeptFile, kept_file_rows, load
+from node.state.database.rows import (
+    KeptFile,
+    kept_file_rows,
+    load,
+)
 from node.state.database.tables import images
 from node.web import monitoring
 from tests.support.console import add_accounts, client_for, form_token, sign_in, submit

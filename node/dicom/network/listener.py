@@ -2,21 +2,21 @@
 
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from pynetdicom import _config, build_context
 from pynetdicom.presentation import PresentationContext
-from pynetdicom.sop_class import StorageCommitmentPushModel, Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
-from node.dicom.network.association import new_entity, tune
+from node.dicom.network.entity import new_entity, tune
+from node.dicom.network.incoming import Incoming
+from node.dicom.network.receiver import Receiver
+from node.dicom.network.services import COMMITMENT, VERIFICATION
 from node.dicom.network.tls import tls_context
 from node.errors import NodeError
-from node.flow.receive.access import senders_at
-from node.flow.receive.session import Reception, Session
-from node.flow.steps import Shutdown
+from node.settings.model import Dicom
 
 GREETING_SECONDS = 10  # for the TLS handshake, and again for the first byte
 MAX_CONNECTIONS = 300  # with a file each, still under the 1024 descriptors that select() can watch
@@ -31,31 +31,30 @@ class CannotListenError(NodeError):
 
 def service_contexts() -> list[PresentationContext]:
     """What is offered beside storage."""
-    commitment = build_context(StorageCommitmentPushModel)
+    commitment = build_context(COMMITMENT)
     commitment.scu_role = commitment.scp_role = True  # the archive calls back with the roles reversed
-    return [build_context(Verification), commitment]
+    return [build_context(VERIFICATION), commitment]
 
 
 class _Connection(RequestHandler):
     server: "_Server"
 
     def handle(self) -> None:
-        reception = self.server.reception
+        receiver = self.server.receiver
         # pynetdicom would count a bare connection as an association, so it only meets peers that speak.
         if not self._greet():
             return
-        tune(self.request, reception.settings.dicom.timeout_seconds)
+        tune(self.request, self.server.ae.network_timeout)
         association = self._create_association()
         association.daemon = association.dul.daemon = True
-        with reception.transfers.watching() as transfer:
-            session = Session(reception, association, transfer)
+        with receiver.session(self.client_address[0]) as session:
+            Incoming(association, session, receiver.record_commitment)
             association.start()
             association.join()
             with suppress(OSError):
                 self.request.shutdown(socket.SHUT_RDWR)
             association.dul.kill_dul()
             association.dul.join()
-            session.close()
 
     def finish(self) -> None:
         self.request.close()
@@ -72,7 +71,7 @@ class _Connection(RequestHandler):
                 self.request = self.server.tls.wrap_socket(self.request, server_side=True)
             except OSError as error:
                 cause = getattr(error, "reason", None) or type(error).__name__
-                self.server.reception.refusals.note(self.client_address[0], "", f"TLS failed: {cause}")
+                self.server.receiver.note_refusal(self.client_address[0], f"TLS failed: {cause}")
                 return False
         return True
 
@@ -81,9 +80,8 @@ class _Server(ThreadedAssociationServer):
     daemon_threads = True
     request_queue_size = MAX_CONNECTIONS
 
-    def __init__(self, reception: Reception) -> None:
-        dicom = reception.settings.dicom
-        self.reception = reception
+    def __init__(self, dicom: Dicom, receiver: Receiver) -> None:
+        self.receiver = receiver
         self.tls = tls_context(dicom.tls, server=True) if dicom.tls else None
         self.connections: set[Any] = set()
         entity = new_entity(dicom.ae_title, dicom.timeout_seconds)
@@ -94,16 +92,13 @@ class _Server(ThreadedAssociationServer):
         )
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
-        settings, address = self.reception.settings, client_address[0]
-        if settings.senders and not senders_at(settings, address):
-            reason = "no sender has this address"
-        elif len(self.connections) >= MAX_CONNECTIONS:
-            reason = "too many connections are open"
+        is_full = len(self.connections) >= MAX_CONNECTIONS
+        reason = self.receiver.why_refused(client_address[0]) or (is_full and "too many connections are open")
+        if reason:
+            self.receiver.note_refusal(client_address[0], reason)
         else:
             self.connections.add(request)
-            return True
-        self.reception.refusals.note(address, "", reason)
-        return False
+        return not reason
 
     def process_request_thread(self, request: Any, client_address: Any) -> None:
         try:
@@ -113,14 +108,15 @@ class _Server(ThreadedAssociationServer):
 
 
 @contextmanager
-def listening(reception: Reception, shutdown: Shutdown) -> Iterator[None]:
-    dicom = reception.settings.dicom
+def listening(
+    dicom: Dicom, receiver: Receiver, start_thread: Callable[[str, Callable[[], None]], object]
+) -> Iterator[None]:
     try:
-        server = _Server(reception)
+        server = _Server(dicom, receiver)
     except OSError as error:
         raise CannotListenError(f"dicom: cannot listen on {dicom.host}:{dicom.port}: {error}") from None
     server.ae._servers.append(server)  # `shutdown` expects to find it there
-    shutdown.thread("DICOM listener", server.serve_forever)
+    start_thread("DICOM listener", server.serve_forever)
     try:
         yield
     finally:

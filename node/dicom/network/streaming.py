@@ -1,4 +1,4 @@
-"""Streams C-STORE data from the socket into a spool (PS3.8 9.3.5, E.2).
+"""Streams C-STORE data from the socket into a sink (PS3.8 9.3.5, E.2).
 
 Left alone, pynetdicom reads 4 kB at a time, copies each fragment six times, holds the whole object in
 memory and believes any PDU length. This replaces its one method that reads a PDU. Commands, other
@@ -13,23 +13,24 @@ from pynetdicom.association import Association
 from pynetdicom.dimse_messages import C_STORE_RQ
 from pynetdicom.pdu_primitives import P_DATA
 
-from node.flow.receive.spool import BUFFER_BYTES, Spool
+from node.dicom.network.receiver import Sink
 
+BUFFER_BYTES = 512 * 1024  # each system call means waiting for the interpreter again, so they are few
 MAX_MESSAGE_BYTES = 4 << 20  # anything but an object's data; an association request is some 20 kB
 _P_DATA_TF, _IS_COMMAND, _IS_LAST = 0x04, 0b01, 0b10
 _TRANSFERRING, _CONNECTION_CLOSED, _INVALID_PDU = "Sta6", "Evt17", "Evt19"
 
 
-class SpooledData(BytesIO):
+class StreamedData(BytesIO):
     """Stands in a C-STORE request where pynetdicom expects the data."""
 
-    def __init__(self, spool: Spool) -> None:
+    def __init__(self, sink: Sink) -> None:
         super().__init__()
-        self.spool = spool
+        self.sink = sink
 
 
 class PduReader:
-    def __init__(self, association: Association, start_object: Callable[[C_STORE_RQ], Spool]) -> None:
+    def __init__(self, association: Association, start_object: Callable[[C_STORE_RQ], Sink]) -> None:
         self._dul, self._dimse, self._start_object = association.dul, association.dimse, start_object
         self._socket = association.dul.socket.socket  # type: ignore[union-attr]
         self._buffer = memoryview(bytearray(BUFFER_BYTES))
@@ -44,7 +45,7 @@ class PduReader:
         try:
             self._read_pdu()
             while self._unread or (
-                self._spooled and dul.event_queue.empty() and dul.to_provider_queue.empty()
+                self._streamed and dul.event_queue.empty() and dul.to_provider_queue.empty()
             ):
                 self._read_pdu()
         except OSError:
@@ -54,9 +55,9 @@ class PduReader:
             dul.event_queue.put(_INVALID_PDU)
 
     @property
-    def _spooled(self) -> SpooledData | None:
+    def _streamed(self) -> StreamedData | None:
         data = getattr(self._dimse.message, "data_set", None)
-        return data if isinstance(data, SpooledData) else None
+        return data if isinstance(data, StreamedData) else None
 
     def _read_pdu(self) -> None:
         head = self._read(6)
@@ -73,16 +74,16 @@ class PduReader:
         length, context_id, flags = struct.unpack(">LBB", self._read(6))
         if not 2 <= length <= left_in_pdu - 4:
             raise ValueError("a fragment overruns its PDU")
-        if data := self._spooled:
+        if data := self._streamed:
             if flags & _IS_COMMAND:
                 raise ValueError("a command inside an object")
-            self._copy(length - 2, data.spool.write)
+            self._copy(length - 2, data.sink.write)
             if flags & _IS_LAST:
                 self._pass_on(context_id, bytes([flags]))
         else:
             self._pass_on(context_id, bytes([flags]) + self._read(length - 2))
             if isinstance(message := self._dimse.message, C_STORE_RQ):  # its command is now complete
-                message.data_set = SpooledData(self._start_object(message))
+                message.data_set = StreamedData(self._start_object(message))
         return length + 4
 
     def _pass_on(self, context_id: int, fragment: bytes) -> None:

@@ -1,0 +1,8 @@
+"""Ports for servers that must be named in a settings file before they start."""
+
+import socket
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
