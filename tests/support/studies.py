@@ -1,12 +1,12 @@
 """Small generated mammograms, each study with UIDs and a patient of its own."""
 
-import copy
 from functools import cache
 from uuid import uuid4
 
 from pydicom.uid import generate_uid
 
 from node.cli.demo.phantom import STANDARD_VIEWS, generate_view
+from tests.support.dicom_files import changed
 
 _view = cache(generate_view)
 
@@ -23,8 +23,8 @@ def new_study(views=STANDARD_VIEWS, **header):
 
 
 def new_image(side="L", view="CC", **header):
-    image = copy.deepcopy(_view(side, view))
-    image.update({"SOPInstanceUID": generate_uid(), "SeriesInstanceUID": generate_uid(), **header})
+    uids = {"SOPInstanceUID": generate_uid(), "SeriesInstanceUID": generate_uid()}
+    image = changed(_view(side, view), **uids | header)
     image.file_meta.MediaStorageSOPInstanceUID = image.SOPInstanceUID
     return image
 

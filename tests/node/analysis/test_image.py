@@ -36,7 +36,7 @@ def test_an_outcome_says_how_it_came_about():
     analysis = analyze_dicom(to_bytes(VIEW), EVERYTHING)
     outcome = analysis.outcome
     assert outcome.status == Status.ANALYZED and marks_the_planted_cluster(outcome)
-    assert [name for name, value in outcome if not value] == ["reason", "notes"]
+    assert [name for name, value in outcome if not value] == ["reason", "reason_kind", "notes"]
     assert outcome.model_hash == load_method(EVERYTHING.method).model_hash
     assert type(outcome).model_validate_json(outcome.model_dump_json()) == outcome
     assert sorted(result.kind for result in analysis.results) == ["capture", "gsps", "seg", "seg-strict"]

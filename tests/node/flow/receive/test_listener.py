@@ -225,5 +225,6 @@ def test_tls_both_ways_with_a_silent_client_and_strangers(tmp_path):
             [need_program("storescu"), *tls, "127.0.0.1", str(node.port), tmp_path / "a.dcm"], check=True
         )
         wait_for(lambda: len(pacs.files) == 3)
-        assert not impostor.offered and "certificate verify failed" in node.log
+        wait_for(lambda: "certificate verify failed" in node.log)  # its courier keeps its own pace
+        assert not impostor.offered
         assert silent.recv(1) == b""

@@ -41,7 +41,8 @@ def stored(side, view, turn, header=None):
         status=Status.ANALYZED, findings=findings, spacing_mm=SPACING_MM[:: -1 if turn.transpose else 1]
     )
     image = StoredImage(
-        **dict.fromkeys(("id", "study_id", "file_key", "sha256", "purged_at", "analysis_id")),
+        **dict.fromkeys(("id", "study_id", "sender", "file_key", "sha256", "purged_at", "analysis_id")),
+        is_current=True,
         side=side,
         view=view,
         is_mammogram=True,
