@@ -22,6 +22,8 @@ class ReasonKind(StrEnum):
     INELIGIBLE = "ineligible"
     DUPLICATE = "duplicate"
     CANCELLED = "cancelled"
+    OTHER_PATIENT = "other-patient"  # a known picture under another patient ID, which holds its study
+    ERASED = "erased"  # in any final state
     # Of one that failed
     UNREADABLE = "unreadable"  # as it was sent
     DAMAGED_IN_STORE = "damaged-in-store"
@@ -46,6 +48,7 @@ class Reason:
 class DeliveryStatus(StrEnum):
     PENDING = "pending"
     REFUSED = "refused"  # a failure that is shown, blocks nothing, and is still tried now and then
+    HELD = "held"  # until it is settled whose study it is
     DELIVERED = "delivered"
     CANCELLED = "cancelled"
 
@@ -53,6 +56,7 @@ class DeliveryStatus(StrEnum):
 class Commitment(StrEnum):
     AWAITED = "awaited"
     COMMITTED = "committed"
+    DECLINED = "declined"  # the archive took it, and will never vouch for it
 
 
 class Priority(IntEnum):
@@ -77,6 +81,30 @@ class ResultKind(StrEnum):
     MEASUREMENT_SR = "measurement-sr"
 
 
+class NoteKind(StrEnum):
+    """What goes out beside the results. No setting asks for it."""
+
+    REJECTION = "rejection-note"
+
+
+class Rejection(StrEnum):
+    """The titles of the rejection notes that change a report, by their DCM codes (PS3.16 CID 7010)."""
+
+    QUALITY = "113001"
+    PATIENT_SAFETY = "113037"
+    WRONG_WORKLIST_ENTRY = "113038"
+
+
+class RecallKind(StrEnum):
+    CORRECTED = "corrected"
+    OTHER_PATIENT = "other-patient"
+    FALSELY_CLEAR = "falsely-clear"
+    IMAGE_REJECTED = "image-rejected"
+    RESULT_REJECTED = "result-rejected"
+    WITHDRAWN = "withdrawn"
+
+
+OUTGOING_KINDS: tuple[ResultKind | NoteKind, ...] = (*NoteKind, *ResultKind)
 STUDY_KINDS = frozenset({ResultKind.CAD_SR, ResultKind.MEASUREMENT_SR})  # the others are made per image
 DEFAULT_KINDS = (ResultKind.SEG, ResultKind.CAD_SR, ResultKind.MEASUREMENT_SR)
 
@@ -112,6 +140,7 @@ class AnalysisOptions:
     for_processing: bool = False  # analyze For Processing images too
     other_classes: bool = False  # analyze mammograms stored as CR, DX or Secondary Capture too
     kinds: frozenset[ResultKind] = frozenset()  # the per-image results to write
+    replaces: bool = False  # the image has had results before, and the new ones say so
 
 
 @dataclass(frozen=True, kw_only=True)

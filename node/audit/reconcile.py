@@ -23,6 +23,7 @@ class DeliveryCounts:
     delivered: int
     pending: int
     refused: int
+    held: int
     cancelled: int
 
 

@@ -33,6 +33,8 @@ _SENTENCES = {
     "commitment.requested": "{kind}: asked {destination} to confirm that it is stored",
     "commitment.confirmed": "{kind}: {destination} confirmed that it is stored",
     "commitment.cancelled": "{kind}: no longer waits for {destination} to confirm",
+    "commitment.declined": "{kind}: {destination} will not confirm that it is stored",
+    "study.name_removed": "Name and birth date removed, as the last file is gone",
     "destination.failing": "{destination} stopped taking results",
     "destination.recovered": "{destination} answers again",
     "operator.retry": "Asked to try again",

@@ -147,7 +147,7 @@ def reconcile(config: Config = None, since: Since = "", until: Until = "", as_js
         print(f"\nThe counts add up: {rule}." if found.adds_up else f"\nFAULT: it is not so that {rule}.")
         if found.deliveries:
             print()
-            print_table(found.deliveries, "destination queued delivered pending refused cancelled")
+            print_table(found.deliveries, "destination queued delivered pending refused held cancelled")
     raise typer.Exit(0 if found.adds_up else 1)
 
 

@@ -63,3 +63,12 @@ def main() -> None:
     except (NodeError, ModelError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except Exception as error:
+        from sqlalchemy.exc import DBAPIError  # slow to import, and most commands have by now
+
+        from node.state.database.base import outage_cause
+
+        if not isinstance(error, DBAPIError):
+            raise
+        print(f"Error: Cannot use the database: {outage_cause(error)}", file=sys.stderr)
+        sys.exit(2)

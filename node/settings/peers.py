@@ -24,6 +24,7 @@ class Sender(Section):
     spacing_mm: Annotated[float, Field(ge=0.02, lt=0.25)] | None = None
     for_processing: bool = False
     other_classes: bool = False
+    may_change_patient: bool = False  # its corrections of a patient ID need no operator
 
 
 class SegForm(StrEnum):
@@ -37,6 +38,7 @@ class Destination(Section):
     seg_form: Annotated[SegForm, AnyCase] = SegForm.VIEWER
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 30
     tls: Tls | None = None
+    applies_rejections: bool = False  # it hides what a rejection note names, so nobody has to
     # By C-STORE
     ae_title: AeTitle | None = None
     host: Host | None = None

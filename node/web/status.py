@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, case, func, select
 
+from node.audit.attention import count_held, count_to_remove
 from node.audit.period import Period
 from node.flow.receive.spool import has_room
 from node.records import DeliveryStatus, Priority, Status
@@ -63,6 +64,8 @@ class NodeStatus:
     running: int
     failed_this_week: int
     failing_reports: int
+    held_studies: int
+    results_to_remove: int  # recalled, and still to be deleted by hand at a destination
     oldest_waiting: list[WaitingJob]  # of each priority
     received_by_hour: dict[datetime, int]  # the last 24, by their start
     analysis_seconds: float | None  # the median of the last 100
@@ -88,6 +91,8 @@ def node_status(site: Site, connection: Connection) -> NodeStatus:
             studies.c.report_due_at > now - timedelta(days=3650),
             studies.c.report_error.is_not(None),
         ),
+        held_studies=count_held(connection),
+        results_to_remove=count_to_remove(connection, site.settings),
         oldest_waiting=_oldest_waiting(connection),
         received_by_hour=_received_by_hour(connection, now),
         analysis_seconds=median(seconds) if seconds else None,

@@ -38,7 +38,9 @@ def date_and_time_now() -> tuple[str, str]:
     return f"{now:%Y%m%d}", f"{now:%H%M%S.%f}"
 
 
-def finish(kind: ResultKind, sources: Sequence[Source], attributes: Attributes) -> ResultObject:
+def finish(
+    kind: ResultKind, sources: Sequence[Source], attributes: Attributes, *, replaces: bool = False
+) -> ResultObject:
     """Each object is a series of its own, as viewers show only one SEG or report of a series."""
     series, first = _SERIES[kind], sources[0]
     subject = series.name if kind in STUDY_KINDS else f"{series.name} {first.label}"
@@ -56,7 +58,7 @@ def finish(kind: ResultKind, sources: Sequence[Source], attributes: Attributes) 
         "SeriesNumber": series.number,
         "SeriesDate": date,
         "SeriesTime": time,
-        "SeriesDescription": f"{subject}: {headline(sources)}"[:49] + " (research use)",
+        "SeriesDescription": _description(subject, headline(sources), replaces),
         "Modality": series.modality,
         "Manufacturer": EQUIPMENT_NAME,
         "ManufacturerModelName": EQUIPMENT_NAME,
@@ -72,6 +74,16 @@ def finish(kind: ResultKind, sources: Sequence[Source], attributes: Attributes) 
         series_uid=str(series_uid),
         data=encode_file({**attributes, **patient_and_study(first.header), **shared}),
     )
+
+
+def _description(subject: str, verdict: str, replaces: bool) -> str:
+    """Within the 64 characters of a series description, where the subject gives way first."""
+    caution = " (research use)"
+    room = 64 - len(caution)
+    text = f"{subject}, replaces earlier: {verdict}" if replaces else f"{subject}: {verdict}"
+    if replaces and len(text) > room:
+        text = f"Replaces earlier: {verdict}"
+    return text[:room] + caution
 
 
 def image_comments(source: Source) -> str:

@@ -8,7 +8,7 @@ from pydantic.dataclasses import dataclass  # takes a row whole, and turns its t
 from sqlalchemy import Connection, Select, Table, literal, select
 
 from node.errors import NotOnRecordError
-from node.records import Commitment, DeliveryStatus, Priority, ResultKind, Status
+from node.records import Commitment, DeliveryStatus, NoteKind, Priority, RecallKind, ResultKind, Status
 from node.state.database.tables import deliveries, images, jobs, results, studies
 
 _Record = TypeVar("_Record")
@@ -25,6 +25,9 @@ class Study:
     last_received_at: datetime
     report_due_at: datetime | None
     report_error: str | None
+    held_since: datetime | None
+    withdrawn_at: datetime | None
+    erased_at: datetime | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,13 +63,16 @@ class Result:
     study_id: int
     image_id: int | None  # null for a study's report
     analysis_ids: list[int]
-    kind: ResultKind
+    withheld_ids: list[int] | None
+    kind: ResultKind | NoteKind
     sop_class_uid: str
     sop_instance_uid: str
     series_uid: str
     file_key: str
     sha256: str
     purged_at: datetime | None
+    recalled_at: datetime | None
+    recall_kind: RecallKind | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +88,9 @@ class Delivery:
     attempts: int
     commitment: Commitment | None
     commitment_uid: str | None
-    kind: ResultKind
+    offered_at: datetime | None
+    recalled_at: datetime | None
+    kind: ResultKind | NoteKind
     sop_class_uid: str
     sop_instance_uid: str
     file_key: str

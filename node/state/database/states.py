@@ -1,5 +1,6 @@
 """The legal changes of state, and the only functions that make them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from sqlalchemy import update
@@ -24,12 +25,14 @@ JOB_MOVES = {
     Status.SKIPPED: {Status.QUEUED},
     Status.FAILED: {Status.QUEUED},
 }
+_STOPPED = {DeliveryStatus.CANCELLED, DeliveryStatus.HELD}
 DELIVERY_MOVES = {
-    DeliveryStatus.PENDING: {DeliveryStatus.DELIVERED, DeliveryStatus.REFUSED, DeliveryStatus.CANCELLED},
-    DeliveryStatus.REFUSED: {DeliveryStatus.DELIVERED, DeliveryStatus.PENDING, DeliveryStatus.CANCELLED},
+    DeliveryStatus.PENDING: {DeliveryStatus.DELIVERED, DeliveryStatus.REFUSED, *_STOPPED},
+    DeliveryStatus.REFUSED: {DeliveryStatus.DELIVERED, DeliveryStatus.PENDING, *_STOPPED},
     DeliveryStatus.DELIVERED: {DeliveryStatus.PENDING, DeliveryStatus.REFUSED},  # refused: not committed
-    # A cancellation can come while the result is on the wire; the record says what really happened.
+    # A cancellation or a hold can come while the result is on the wire; the record says what really happened.
     DeliveryStatus.CANCELLED: {DeliveryStatus.PENDING, DeliveryStatus.DELIVERED},
+    DeliveryStatus.HELD: {DeliveryStatus.PENDING, DeliveryStatus.DELIVERED, DeliveryStatus.CANCELLED},
 }
 
 
@@ -68,6 +71,14 @@ def move_delivery(
     audit_delivery(transaction, delivery, f"delivery.{to}", answer)
     if to is DeliveryStatus.PENDING:
         transaction.wake(Topic.DELIVERIES)
+
+
+def mark_offered(transaction: Transaction, batch: Iterable[Delivery]) -> None:
+    """Before sending: an answer can be lost, and a recall must reach whoever may have the result."""
+    if fresh := [delivery.id for delivery in batch if not delivery.offered_at]:
+        transaction.execute(
+            update(deliveries).where(deliveries.c.id.in_(fresh)), {"offered_at": transaction.now}
+        )
 
 
 def audit_delivery(transaction: Transaction, delivery: Delivery, action: str, answer: str) -> None:

@@ -53,7 +53,12 @@ studies = Table(
     required("last_received_at", UtcTime, index=True),
     Column("report_due_at", UtcTime, index=True),  # set while no job is open and the reports may be stale
     Column("report_error", Label),
-    # One UID under two patients makes two rows, so that the two are never merged.
+    # These two go by the UID: they are set on all its rows.
+    Column("held_since", UtcTime),  # while it is in doubt whose study it is
+    Column("withdrawn_at", UtcTime),
+    Column("erased_at", UtcTime),  # the row stays, empty, so that counts add up and no number is used twice
+    Index("held_studies", "held_since", **_where("held_since IS NOT NULL")),
+    # One UID under two patient IDs makes two rows, so that the two are never merged.
     Index("one_row_per_study_and_patient", "study_uid", "patient_id", unique=True),
 )
 
@@ -75,6 +80,8 @@ images = Table(  # every object that was acknowledged, image or not
     required("is_standard_view", Boolean),
     required("is_current", Boolean),  # the copy that stands for its UID: finished, no duplicate, no conflict
     *_file_columns("images"),
+    Column("rejection", Text),  # the code of the note that rejected it
+    Column("set_aside_at", UtcTime),  # when an operator gave its study to another patient than it names
     Index("images_by_sender", "sender", "received_at"),
     Index("one_current_copy", "sop_instance_uid", unique=True, **_where("is_current")),
 )
@@ -114,6 +121,7 @@ jobs = Table(  # one for each image
     required("changed_at", UtcTime),
     Column("analysis_id", Id, ForeignKey("analyses.id")),  # the latest
     Column("reason_kind", Text),
+    Column("allowed", JSON(none_as_null=True)),  # the destinations that a rule confines it to; null for any
     Index("jobs_in_order", "status", "priority", "image_id"),
 )
 
@@ -130,6 +138,9 @@ results = Table(
     required("sop_instance_uid", Text, unique=True, index=True),
     required("series_uid", Text),
     *_file_columns("results"),
+    Column("withheld_ids", JSON(none_as_null=True)),  # the images that a report lists without their findings
+    Column("recalled_at", UtcTime),
+    Column("recall_kind", Text),
 )
 
 deliveries = Table(
@@ -147,9 +158,30 @@ deliveries = Table(
     Column("commitment", Text),
     Column("commitment_uid", Label, index=True),
     Column("commitment_asked_at", UtcTime),
+    Column("offered_at", UtcTime),  # set before it is first sent: from then on the destination may have it
     Index("one_delivery_per_destination", "result_id", "destination", unique=True),
     Index("deliveries_in_order", "status", "destination", "priority", "attempts", "id"),
     Index("deliveries_by_commitment", "commitment", "destination"),
+)
+
+recalls = Table(  # a recalled result at a destination that may have it
+    "recalls",
+    metadata,
+    Column("delivery_id", Id, ForeignKey("deliveries.id"), primary_key=True, autoincrement=False),
+    Column("note_id", Id, ForeignKey("results.id")),  # null until the rejection note is written
+    Column("removed_at", UtcTime),  # when an operator said that it is gone from there
+    Index("recalls_without_note", "delivery_id", **_where("note_id IS NULL")),
+    Index("recalls_to_remove", "delivery_id", **_where("removed_at IS NULL")),
+)
+
+rejections = Table(  # what incoming rejection notes name, which may be yet to arrive
+    "rejections",
+    metadata,
+    Column("id", Id, primary_key=True),
+    required("note_id", Id, ForeignKey("images.id"), index=True),
+    required("study_uid", Label),
+    required("sop_instance_uid", Label, index=True),
+    required("code", Text),
 )
 
 destination_states = Table(

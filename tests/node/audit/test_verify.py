@@ -19,7 +19,10 @@ def log(database, count):
 def tamper(database, *statements):
     drops = {
         "sqlite": [f"DROP TRIGGER IF EXISTS audit_events_no_{verb}" for verb in ("update", "delete")],
-        "postgresql": ["DROP TRIGGER IF EXISTS audit_events_append_only ON audit_events"],
+        "postgresql": [
+            f"DROP TRIGGER IF EXISTS audit_events_{name} ON audit_events"
+            for name in ("append_only", "only_erasure")
+        ],
     }
     with database.engine.begin() as connection:
         for statement in [*drops[database.engine.dialect.name], *statements]:
