@@ -17,6 +17,10 @@ from node.state.database.wakeups import Topic
 OUTAGES = (OperationalError, InterfaceError, InternalError, PoolTimeoutError)  # down, full or busy: try again
 
 
+class FileLostError(OperationalError):
+    """SQLite would go on writing to a file that nobody can open again."""
+
+
 def outage_cause(error: Exception) -> str:
     """The driver's first line; the rest may quote a row."""
     return str(getattr(error, "orig", error)).partition("\n")[0]

@@ -33,6 +33,11 @@ def open_database(settings: Settings, *, migrate: bool = False) -> Database:
                     "The database is not set up for this release; start `mammonode serve`"
                 )
             _upgrade(database)
+        elif migrate:
+            with (
+                database.write() as transaction
+            ):  # a read-only database shows here, and not at the first image
+                transaction.connection.exec_driver_sql("UPDATE alembic_version SET version_num = version_num")
     except DatabaseError as error:
         raise DatabaseUnusableError(f"Cannot use the database: {outage_cause(error)}") from None
     return database

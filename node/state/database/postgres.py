@@ -31,7 +31,13 @@ class PostgresDatabase(Database):
         options = _NOTICE_DEAD_SERVER | {"client_encoding": "utf8"}
         super().__init__(
             create_engine(
-                address, connect_args=options, hide_parameters=True, pool_pre_ping=True, max_overflow=20
+                address,
+                connect_args=options,
+                # Whatever the server's default: a writer must see what was committed while it waited for its turn.
+                isolation_level="READ COMMITTED",
+                hide_parameters=True,
+                pool_pre_ping=True,
+                max_overflow=20,
             )
         )
 

@@ -10,18 +10,19 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, create_engine, event
 
-from node.state.database.base import Database, Leadership
+from node.state.database.base import Database, FileLostError, Leadership
 from node.state.database.wakeups import Topic
 
 
 class SqliteDatabase(Database):
     def __init__(self, file: Path) -> None:
-        url = URL.create("sqlite", database=str(file))
+        # "rw" never creates the file: an empty one in place of a lost one would hide the loss.
+        url = URL.create("sqlite", database=file.absolute().as_uri(), query={"mode": "rw", "uri": "true"})
         super().__init__(
             create_engine(url, connect_args={"timeout": 20}, hide_parameters=True, max_overflow=64)
         )
         event.listen(self.engine, "connect", _make_durable)
-        self.file = file
+        self.file, self._inode = file, _inode_of(file)
         self._pipe = file.with_name("wakeups")
 
     @contextmanager
@@ -41,14 +42,24 @@ class SqliteDatabase(Database):
 
     def _begin_writing(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
+        self._require_own_files(connection)
 
     def _commit_and_wake(self, connection: Connection, topics: set[Topic]) -> None:
         connection.commit()
+        self._require_own_files(connection)
         if topics:
             with suppress(OSError):  # no node is running; it finds the work when it starts
                 descriptor = os.open(self._pipe, os.O_WRONLY | os.O_NONBLOCK)
                 with os.fdopen(descriptor, "wb", buffering=0) as pipe:
                     pipe.write("".join(topics).encode())
+
+    def _require_own_files(self, connection: Connection) -> None:
+        """The journal may change only once every connection is closed, so each remembers its own."""
+        journal = _inode_of(Path(f"{self.file}-wal"))
+        is_own_journal = journal is not None and journal == connection.info.setdefault("journal", journal)
+        if _inode_of(self.file) != self._inode or not is_own_journal:
+            text = "The database's file or its journal was deleted or replaced. Stop the node, and restore a backup"
+            raise FileLostError(None, None, OSError(text))
 
 
 @dataclass(frozen=True)
@@ -60,5 +71,13 @@ class _PipeLeadership:
         return os.read(self.descriptor, 65536).decode("latin-1") if readable else ""
 
 
+def _inode_of(file: Path) -> int | None:
+    try:
+        return file.stat().st_ino
+    except FileNotFoundError:
+        return None
+
+
 def _make_durable(connection: sqlite3.Connection, _record: object) -> None:
     connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+    connection.execute("PRAGMA secure_delete=ON")  # or a removed name would stay in the file's free space
