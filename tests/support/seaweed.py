@@ -12,6 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from botocore.session import Session
 
 from node.cli.demo.ports import free_port
+from tests.support.certificates import Authority
 from tests.support.needs import need_program, wait_for
 
 _INSTALLED = Path(__file__).parents[2] / ".cache/seaweedfs/bin/weed"
@@ -24,6 +25,7 @@ class Seaweed:
         names = [
             f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
         ]
+        names.append("s3.port.https")
         ports = set()
         while len(ports) < len(names):
             ports.add(free_port())
@@ -37,6 +39,11 @@ class Seaweed:
             "endpoint": f"http://127.0.0.1:{self.ports['s3.port']}",
             "access_key_file": str(folder / "access"),
             "secret_key_file": str(folder / "secret"),
+        }
+        self.tls = Authority(folder / "ca").issue("s3")
+        self.over_https = self.section | {
+            "endpoint": f"https://127.0.0.1:{self.ports['s3.port.https']}",
+            "ca": self.tls["ca"],
         }
         options = Config(
             defaults_mode="legacy", proxies={}, retries={"total_max_attempts": 1}, read_timeout=20
@@ -64,6 +71,8 @@ class Seaweed:
             "s3": "true",
             "s3.config": self.folder / "users.json",
             "s3.localSocket": self.folder / "s3.sock",
+            "s3.cert.file": self.tls["certificate"],
+            "s3.key.file": self.tls["key"],
             "s3.port.iceberg": 0,
         }
         command = [self.program, "server", *(f"-{name}={value}" for name, value in options.items())]

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from node.settings.base import SettingsError, read_secret
 from node.settings.cluster import S3
@@ -37,10 +38,13 @@ class S3Store(Store):
     def write(self, key: str, data: bytes) -> None:
         with self._bucket() as files:
             files.pipe_file(f"{self._root}/{key}", data)
+        self._confirm(key, BytesIO(data), len(data))
 
     def adopt(self, key: str, file: Path) -> None:
         with self._bucket() as files:
             files.put_file(str(file), f"{self._root}/{key}", chunksize=_PART_BYTES, max_concurrency=2)
+        with file.open("rb") as sent:
+            self._confirm(key, sent, file.stat().st_size)
         file.unlink(missing_ok=True)
 
     def read_unchecked(self, key: str) -> bytes:
@@ -66,6 +70,19 @@ class S3Store(Store):
 
     def locate(self, key: str) -> str:
         return f"s3://{self._root}/{key}"
+
+    def _confirm(self, key: str, sent: IO[bytes], size: int) -> None:
+        """Reads the object back, piece by piece. An ETag would not do: under encryption it is no hash."""
+        path = f"{self._root}/{key}"
+        with self._bucket() as files:
+            is_same = files.size(path) == size and all(
+                files.cat_file(path, start=start, end=min(start + _PART_BYTES, size), max_concurrency=1)
+                == sent.read(_PART_BYTES)
+                for start in range(0, size, _PART_BYTES)
+            )
+        if not is_same:
+            self.delete(key)
+            raise OSError(f"{self._server.endpoint} did not store {key} as it was sent")
 
     def _keys(self) -> tuple[str, str]:
         server = self._server
@@ -100,6 +117,9 @@ def _connect(server: S3, access_key: str, secret_key: str) -> "S3FileSystem":
         config_kwargs={
             "defaults_mode": "legacy",  # "auto" asks a cloud's metadata address for the region
             "proxies": {},
+            # Otherwise a body over HTTPS is aws-chunked with a trailer, which not every server decodes.
+            "request_checksum_calculation": "when_required",
+            "response_checksum_validation": "when_required",
             "s3": {"addressing_style": "path"},
             "retries": {"total_max_attempts": 1},  # s3fs tries again, and so does every step
             "max_pool_connections": 64,

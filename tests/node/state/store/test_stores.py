@@ -29,9 +29,11 @@ def seaweed():
         yield server
 
 
-@pytest.fixture(params=["folder", "s3"])
+@pytest.fixture(params=["folder", "s3", "s3 over https"])
 def store(request, tmp_path):
-    sections = request.getfixturevalue("seaweed").new_store() if request.param == "s3" else {}
+    sections = request.getfixturevalue("seaweed").new_store() if request.param != "folder" else {}
+    if request.param == "s3 over https":
+        sections["s3"] = request.getfixturevalue("seaweed").over_https
     return paired(Settings(data_dir=tmp_path / "data", **sections))
 
 
@@ -59,6 +61,46 @@ def test_a_full_size_image_is_adopted(store):
     store.adopt(key := new_key("images"), part)
     assert store.read_unchecked(key) == data
     assert not part.exists()
+
+
+@pytest.mark.parametrize("size", [1000, 27_000_000])
+def test_over_https_a_body_is_the_plain_content(seaweed, tmp_path, size):
+    store = paired(Settings(data_dir=tmp_path, **seaweed.new_store() | {"s3": seaweed.over_https}))
+    sent = []
+
+    def note(request, **_):
+        sent.append(" ".join(f"{name}: {value}" for name, value in request.headers.items()).lower())
+
+    with store._bucket() as files:
+        files.s3.meta.events.register("before-send.s3", note)
+        (part := store.incoming / "a.part").write_bytes(os.urandom(size))
+        store.adopt(new_key("images"), part)
+        files.s3.meta.events.unregister("before-send.s3", note)
+    assert sent and not any("aws-chunked" in headers or "x-amz-trailer" in headers for headers in sent)
+
+
+@pytest.mark.parametrize("size", [1000, 27_000_000])
+@pytest.mark.parametrize("garble", [lambda body: b"400\r\n" + body, lambda body: body[:-1] + b"x"])
+def test_what_a_server_stores_otherwise_is_never_taken_for_stored(seaweed, tmp_path, size, garble):
+    store = paired(Settings(data_dir=tmp_path, **seaweed.new_store() | {"s3": seaweed.over_https}))
+
+    def change(params, **_):
+        if isinstance(params.get("Body"), bytes):
+            params["Body"] = garble(params["Body"])
+
+    (part := store.incoming / "a.part").write_bytes(bytes(size))
+    with store._bucket() as files:
+        events = files.s3.meta.events
+    events.register("provide-client-params.s3", change)
+    try:
+        for attempt in (lambda key: store.adopt(key, part), lambda key: store.write(key, bytes(size))):
+            with pytest.raises(OSError, match="as it was sent"):
+                attempt(key := new_key("images"))
+            with pytest.raises(FileNotFoundError):
+                store.read_unchecked(key)
+    finally:
+        events.unregister("provide-client-params.s3", change)
+    assert part.exists()
 
 
 def test_a_changed_file_is_noticed(store):
