@@ -12,7 +12,7 @@ from node.analysis.outcome import Analysis, Outcome
 from node.analysis.results.image import write_image_results
 from node.dicom.pixels import DicomFile
 from node.errors import NodeError
-from node.records import AnalysisOptions, ReasonKind, Status
+from node.records import AnalysisOptions, ReasonKind, ResultObject, Status
 from pipeline.methods import load_method
 from pipeline.records import Mammogram, NotAnalyzableError, ShowStage
 
@@ -50,16 +50,37 @@ def examine(
         findings = method(prepared.mammogram, show_stage)
         notes = prepared.notes + orientation_notes(file.header, findings.breast, file.shape)
         outcome = Outcome(status=Status.ANALYZED, findings=findings, notes=notes, **known)
-        results = write_image_results(options.kinds, file.header, prepared.mammogram, outcome)
-        return Examination(Analysis(outcome=outcome, results=results), prepared.mammogram)
+        return Examination(_with_results(outcome, options, file, prepared.mammogram), prepared.mammogram)
     except (ModelError, MemoryError):
         raise
     except (SkippedError, NotAnalyzableError) as error:
         status, kind, reason = Status.SKIPPED, ReasonKind.INELIGIBLE, str(error)
     except NodeError as error:
         status, kind, reason = Status.FAILED, ReasonKind.UNREADABLE, str(error)
-    except Exception as error:  # a library's message may quote the header, so only the place is kept
+    except Exception as error:
         status, kind = Status.FAILED, ReasonKind.INTERNAL_ERROR
-        reason = f"The analysis stopped with an internal error ({type(error).__name__})"
-        log.error("%s\n%s", reason, "".join(traceback.format_tb(error.__traceback__)))
+        reason = _logged("The analysis stopped with an internal error", error)
     return Examination(Analysis(outcome=Outcome(status=status, reason=reason, reason_kind=kind, **known)))
+
+
+def _with_results(
+    outcome: Outcome, options: AnalysisOptions, file: DicomFile, mammogram: Mammogram
+) -> Analysis:
+    """A kind that cannot be written becomes a note. The findings and the other kinds stand."""
+    results: list[ResultObject] = []
+    notes = list(outcome.notes)
+    for kind in sorted(options.kinds):
+        try:
+            results += write_image_results([kind], file.header, mammogram, outcome, replaces=options.replaces)
+        except MemoryError:
+            raise
+        except Exception as error:
+            notes.append(_logged(f"The {kind} result of this image could not be written", error))
+    return Analysis(outcome=outcome.model_copy(update={"notes": tuple(notes)}), results=tuple(results))
+
+
+def _logged(what: str, error: Exception) -> str:
+    """A library's message may quote the header, so only the error's type and place are kept."""
+    text = f"{what} ({type(error).__name__})"
+    log.error("%s\n%s", text, "".join(traceback.format_tb(error.__traceback__)))
+    return text

@@ -34,6 +34,10 @@ class Verbatim(str):
     """A peer's or a user's own value for `dataset_of`, which must go out as it came, valid or not."""
 
 
+class Unsigned(bytes):
+    """The encoded numbers of an element that may be US or SS, where they are US."""
+
+
 def encode(attributes: Attributes) -> bytes:
     parts = []
     for keyword in sorted(attributes, key=keyword_dict.__getitem__):
@@ -99,9 +103,8 @@ def _plain(element: DataElement) -> Any:
 
 
 def _vr(keyword: str) -> str:
-    return dictionary_VR(keyword_dict[keyword])[
-        -2:
-    ]  # of "OB or OW" and "US or SS", the last fits every use here
+    """Of "OB or OW" and "US or SS", the last."""
+    return dictionary_VR(keyword_dict[keyword])[-2:]
 
 
 def _checked(keyword: str, value: Any) -> DataElement:
@@ -114,7 +117,7 @@ def _checked(keyword: str, value: Any) -> DataElement:
 
 
 def _element(keyword: str, value: Any) -> bytes:
-    tag, vr = keyword_dict[keyword], _vr(keyword)
+    tag, vr = keyword_dict[keyword], "US" if isinstance(value, Unsigned) else _vr(keyword)
     if isinstance(value, bytes):
         padding = (b" " if vr in STR_VR and vr != "UI" else b"\0") * (len(value) % 2)
         layout = "<HH2s2xL" if vr in EXPLICIT_VR_LENGTH_32 else "<HH2sH"

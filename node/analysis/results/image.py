@@ -15,7 +15,12 @@ from pipeline.records import Mammogram
 
 
 def write_image_results(
-    kinds: Iterable[ResultKind], header: Dataset, mammogram: Mammogram, outcome: Outcome
+    kinds: Iterable[ResultKind],
+    header: Dataset,
+    mammogram: Mammogram,
+    outcome: Outcome,
+    *,
+    replaces: bool = False,
 ) -> tuple[ResultObject, ...]:
     """Nothing for an image that was not analyzed: an empty mask would read as no findings."""
     source = Source(header, outcome)
@@ -28,4 +33,7 @@ def write_image_results(
         ResultKind.GSPS: lambda: presentation_state(source, findings, mammogram.spacing_mm),
         ResultKind.CAPTURE: lambda: capture(source, findings, mammogram),
     }
-    return tuple(finish(kind, [source], writers[kind]()) for kind in sorted(set(kinds) - STUDY_KINDS))
+    return tuple(
+        finish(kind, [source], writers[kind](), replaces=replaces)
+        for kind in sorted(set(kinds) - STUDY_KINDS)
+    )

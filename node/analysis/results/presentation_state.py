@@ -10,8 +10,8 @@ from node import RESEARCH_USE
 from node.analysis.results.document import date_and_time_now
 from node.analysis.results.source import Source
 from node.analysis.results.wording import SCOPE, describe_cluster, describe_image
-from node.dicom.encoding import Attributes, decimal
-from node.dicom.values import items, number, raw, text
+from node.dicom.encoding import Attributes, Unsigned, decimal
+from node.dicom.values import items, number, raw, short, text
 from pipeline.records import Findings, Outline
 
 _LAYERS = {"ANATOMY": (0x9900, 0x6000, 0x6000), "CLUSTERS": (0xD500, 0x8500, 0xD500)}  # CIELab: blue, amber
@@ -115,7 +115,8 @@ def _grey_values(header: Dataset) -> dict[str, Any]:
             "RescaleIntercept": decimal(intercept),
             "RescaleType": "US",
         }
-    if window := _window(header) or _lookup_table(header):
+    is_signed = short(header, "PixelRepresentation") == 1 or min(slope, intercept) < 0
+    if window := _window(header) or _lookup_table(header, is_signed):
         attributes["SoftcopyVOILUTSequence"] = [window]
     return attributes
 
@@ -129,12 +130,15 @@ def _window(header: Dataset) -> Attributes:
     return {"WindowCenter": decimal(center), "WindowWidth": decimal(width), **shape}
 
 
-def _lookup_table(header: Dataset) -> Attributes:
+def _lookup_table(header: Dataset, is_signed: bool) -> Attributes:
+    """The descriptor is signed only if the values that go into the table can be (PS3.3 C.11.2.1.1)."""
     order = ">u2" if header.original_encoding[1] is False else "<u2"
     for table in items(header, "VOILUTSequence")[:1]:
         descriptor, data = raw(table, "LUTDescriptor"), raw(table, "LUTData")
         if len(descriptor) == 6 and data and len(data) % 2 == 0:
-            values = tuple(np.frombuffer(descriptor, order).tolist())
-            data = np.frombuffer(data, order).astype("<u2").tobytes()
-            return {"VOILUTSequence": [{"LUTDescriptor": values, "LUTData": data}]}
+            descriptor, data = (
+                np.frombuffer(each, order).astype("<u2").tobytes() for each in (descriptor, data)
+            )
+            copied = {"LUTDescriptor": descriptor if is_signed else Unsigned(descriptor), "LUTData": data}
+            return {"VOILUTSequence": [copied]}
     return {}

@@ -159,3 +159,15 @@ def test_the_ge_file_with_any_windows(data):
     )
     for variant in (changed(original, VOILUTSequence=None), reordered):
         assert outcome_of(to_bytes(variant)) == outcome
+
+
+def test_a_kind_that_cannot_be_written_leaves_the_findings_and_the_other_kinds(monkeypatch, caplog):
+    def stumble(*_):
+        raise OverflowError(str(VIEW.PatientName))
+
+    monkeypatch.setattr("node.analysis.results.image.presentation_state", stumble)
+    analysis = analyze_dicom(to_bytes(VIEW), EVERYTHING)
+    assert (analysis.outcome.status, analysis.outcome.marks) == (Status.ANALYZED, 1)
+    assert {result.kind for result in analysis.results} == {"seg", "seg-strict", "capture"}
+    assert "The gsps result of this image could not be written (OverflowError)" in analysis.outcome.notes
+    assert str(VIEW.PatientName) not in caplog.text

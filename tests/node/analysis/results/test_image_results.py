@@ -97,6 +97,19 @@ def test_the_presentation_state_keeps_the_images_look():
     assert np.frombuffer(copied.LUTData, "<u2").tolist() == [1, 2, 300, 40000]
 
 
+@pytest.mark.parametrize(
+    ("header", "vr", "descriptor"),
+    [({}, "US", [40000, 40000, 16]), ({"RescaleIntercept": -100}, "SS", [4, -100, 16])],
+)
+def test_a_lookup_tables_descriptor_is_signed_only_if_its_input_is(header, vr, descriptor):
+    table = Dataset()
+    table.add_new("LUTDescriptor", vr, descriptor)
+    table.add_new("LUTData", "OW", np.arange(descriptor[0], dtype="<u2").tobytes())
+    view = tiny_view(WindowCenter=None, WindowWidth=None, VOILUTSequence=[table], **header)
+    (copied,) = read(analyzed(view, [], kinds=[GSPS])[1][GSPS]).SoftcopyVOILUTSequence[0].VOILUTSequence
+    assert (copied["LUTDescriptor"].VR, copied.LUTDescriptor) == (vr, descriptor)
+
+
 def test_the_capture_draws_around_the_specks_and_not_over_them(marked):
     picture = read(marked[1][CAPTURE]).pixel_array
     assert picture.shape == (1100, 800, 3)
