@@ -7,11 +7,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+from node.errors import NodeError
 from node.state.database.base import OUTAGES, outage_cause
 
 log = logging.getLogger("mammonode")
 
 IDLE_SECONDS = 10.0  # a safety net; new work wakes its step
+
+
+def cause_of(error: BaseException) -> str:
+    """Fit for the log: the text of an error that is not our own may quote a header."""
+    return str(error) if isinstance(error, NodeError) else f"An unexpected {type(error).__name__}"
 
 
 class Shutdown:

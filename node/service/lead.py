@@ -9,6 +9,7 @@ from node.flow.deliver.courier import Courier
 from node.flow.dispatch.dispatcher import Dispatcher
 from node.flow.report.reporter import Reporter
 from node.flow.steps import Shutdown, Step, running
+from node.operate.retention.clock import ClockWatch
 from node.operate.retention.leftovers import Sweeper
 from node.operate.retention.purger import Purger
 from node.settings.model import Settings
@@ -71,6 +72,7 @@ def _lead(
     steps: list[Step] = [
         dispatcher,
         reporter,
+        ClockWatch(settings, database),
         Purger(settings.retention, database, store),
         Sweeper(database, store),
     ]

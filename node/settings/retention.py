@@ -15,6 +15,6 @@ class Retention(Section):
     image_days: Days = 30
     result_days: Days = 90
     unsent_result_days: Days | None = None  # those that no destination has taken; kept for ever unless given
-    keep_reviewed: bool = True  # images with a reader's decision do not go by age; labels need their pixels
+    keep_reviewed: bool = True  # images with a reader's decision stay; labels need their pixels
     min_free_gb: Annotated[float, Field(ge=0, le=1e9), Given] | None = None  # a tenth of the disk, up to 20
     min_days: Days = 1  # a lack of space deletes nothing younger

@@ -9,6 +9,7 @@ from fastapi import HTTPException, Response
 from fastapi.responses import StreamingResponse
 
 from node.audit.export import as_csv, as_json_lines
+from node.dicom.deflate import inflated
 from node.operate.review.labels import LabelsExport
 from node.state.database.rows import (
     load_result,
@@ -33,7 +34,7 @@ def result_file(site: Site, caller: Caller, result_id: int) -> Response:
         result = load_result(connection, result_id)
     if result.purged_at:
         raise HTTPException(410, f"The result was deleted on {result.purged_at:%Y-%m-%d}; its trace remains")
-    data = site.store.read(result.file_key, result.sha256)
+    data = inflated(site.store.read(result.file_key, result.sha256))
     with site.database.write(caller.actor) as transaction:
         which = {"kind": result.kind, "result_uid": result.sop_instance_uid}
         transaction.audit("result.downloaded", study_id=result.study_id, image_id=result.image_id, **which)

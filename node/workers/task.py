@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from node import VERSION
 from node.analysis.outcome import Outcome, ReportedImage
 from node.analysis.results.classes import ResultReference
+from node.dicom.deflate import deflated
 from node.records import AnalysisOptions, Reason, ReasonKind, ResultKind, ResultObject, Status
 from node.state.store.base import DamagedFileError, Store, StoredFile, new_key
 from node.workers.base import OtherBuildError
@@ -59,7 +60,7 @@ def write_stored_report(
 
 
 def store_result(store: Store, result: ResultObject) -> StoredResult:
-    stored = store.put(new_key("results", f"{result.kind}-"), result.data)
+    stored = store.put(new_key("results", f"{result.kind}-"), deflated(result.data))
     return StoredResult(
         **vars(stored), **{name: value for name, value in vars(result).items() if name != "data"}
     )

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from io import BytesIO
 
 from pydicom import Dataset, dcmread
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, KeyObjectSelectionDocumentStorage
 from pynetdicom import AE, _config, build_context, evt
 from pynetdicom.sop_class import Verification
 
@@ -52,7 +52,8 @@ class Pacs:
         self.options = options
         self.entity = AE("PACS")
         self.entity.maximum_pdu_size = MAX_PDU
-        for sop_class in {Verification, *(SOP_CLASSES.values() if classes is None else classes)}:
+        everything = [*SOP_CLASSES.values(), KeyObjectSelectionDocumentStorage]
+        for sop_class in {Verification, *(everything if classes is None else classes)}:
             self.entity.add_supported_context(sop_class, list(syntaxes))
         self.handlers = [(evt.EVT_C_STORE, self._store), _NO_DELAY]
 

@@ -127,7 +127,7 @@ def associate(calling_ae: str, peer: Destination, classes: Iterable[str]) -> Ite
 def unless_ended() -> Iterator[None]:
     try:
         yield
-    except RuntimeError:  # pynetdicom's word for an association that has ended
+    except (RuntimeError, OSError):  # the first is pynetdicom's word for an association that has ended
         raise PeerError("The peer broke off") from None
 
 

@@ -12,6 +12,7 @@ from pynetdicom.dsutils import create_file_meta, encode_file_meta
 from node.dicom.network.commitment import OnReport, answer_report
 from node.dicom.network.negotiation import choose_syntax
 from node.dicom.network.receiver import Session, Sink, StoreAnswer
+from node.dicom.network.services import COMMITMENT, VERIFICATION
 from node.dicom.network.statuses import CANNOT_UNDERSTAND
 from node.dicom.network.streaming import PduReader, StreamedData
 
@@ -30,11 +31,15 @@ class Incoming:
     def _on_request(self, _event: evt.Event) -> None:
         request = self._association.requestor.primitive
         assert request
-        if rejection := self._session.rejection(request.calling_ae_title, request.called_ae_title):
+        contexts = request.presentation_context_definition_list
+        storage = [each for each in contexts if each.abstract_syntax not in (VERIFICATION, COMMITMENT)]
+        only_reports = not storage and any(each.abstract_syntax == COMMITMENT for each in contexts)
+        titles = request.calling_ae_title, request.called_ae_title
+        if rejection := self._session.rejection(*titles, only_reports=only_reports):
             self._association.acse.send_reject(_PERMANENTLY, _BY_THE_USER, int(rejection))
             self._association.kill()
             return
-        for context in request.presentation_context_definition_list:
+        for context in storage:  # the services negotiate as usual, as they take no compressed syntax
             if context.transfer_syntax:
                 context.transfer_syntax = [choose_syntax(context.transfer_syntax)]
 

@@ -30,7 +30,8 @@ _Sink = TypeVar("_Sink", bound=Sink)
 class Session(Protocol[_Sink]):
     """One association."""
 
-    def rejection(self, calling_ae: str, called_ae: str) -> Rejection | None: ...
+    def rejection(self, calling_ae: str, called_ae: str, *, only_reports: bool) -> Rejection | None:
+        """`only_reports` says that the peer proposes storage commitment, and no storage."""
 
     def note_refusal(self, reason: str) -> None: ...
 

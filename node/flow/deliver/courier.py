@@ -2,53 +2,33 @@
 
 import logging
 import threading
-import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
+from node.dicom.deflate import inflated
 from node.dicom.network.association import PeerError
-from node.flow.deliver.channel import Answer, Send
-from node.flow.deliver.commitment import request_commitment
+from node.flow.deliver.backoff import Backoff
+from node.flow.deliver.channel import Answer, BusyError, NotNowError, Send
+from node.flow.deliver.commitment import CommitmentRequests
 from node.flow.deliver.cstore import cstore_channel
-from node.flow.steps import IDLE_SECONDS, Step
-from node.records import Commitment, DeliveryStatus, ResultKind
-from node.settings.base import SettingsError
+from node.flow.deliver.line import BATCH, Line
+from node.flow.steps import IDLE_SECONDS, Step, cause_of
+from node.records import Commitment, DeliveryStatus
 from node.settings.model import Settings
 from node.settings.peers import Destination
-from node.state.database.base import Database
-from node.state.database.rows import (
-    DELIVERY_ROWS,
-    Delivery,
-    load,
-)
-from node.state.database.states import move_delivery
-from node.state.database.tables import deliveries, destination_states, results
+from node.state.database.base import OUTAGES, Database
+from node.state.database.rows import DELIVERY_ROWS, Delivery, load
+from node.state.database.states import OUTSTANDING, mark_offered, move_delivery
+from node.state.database.tables import deliveries, destination_states
 from node.state.database.transaction import Transaction
 from node.state.store.base import DamagedFileError, Store
 
 log = logging.getLogger("mammonode")
 
-MAX_PAUSE_SECONDS = 30  # with a time-out on top, delivery resumes within a minute of a destination's return
-_BATCH, _REFUSED_PER_KIND = 32, 4
-
-
-class _Backoff:
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self._seconds, self._ends = 0.5, 0.0
-
-    def lengthen(self) -> None:
-        self._seconds = min(self._seconds * 2, MAX_PAUSE_SECONDS)
-        self._ends = time.monotonic() + self._seconds
-
-    @property
-    def left(self) -> float:
-        return max(self._ends - time.monotonic(), 0)
+_TRIES_UNTIL_REFUSED = 3  # of a result that a working destination puts off
 
 
 class Courier(Step):
@@ -58,49 +38,38 @@ class Courier(Step):
         super().__init__()
         self.name = f"courier to {destination.name}"
         self.hurry = threading.Event()
-        self._settings, self._database, self._store, self._destination = (
-            settings,
-            database,
-            store,
-            destination,
-        )
-        self._outage, self._refusals = _Backoff(), _Backoff()
+        self._settings, self._database, self._store = settings, database, store
+        self._destination = destination
+        self._outage, self._line = Backoff(), Line(destination.name)
+        self._commitments = CommitmentRequests(settings, database, destination)
+        self._kinds_put_off: set[str] = set()  # of new results, since its last answer
 
     def work(self) -> float:
         if self.hurry.is_set():
             self.hurry.clear()
             self._outage.reset()
-            self._refusals.reset()
+            self._line.pause.reset()
         if self._outage.left:
             return self._outage.left
+        with self._database.read() as connection:
+            batch = self._line.next_batch(connection)
         try:
-            if batch := self._next_batch():
+            if batch:
                 self._send(batch)
-            if self._destination.commitment and len(batch) < _BATCH:
-                request_commitment(self._settings, self._database, self._destination)
-        except (PeerError, SettingsError) as error:
-            self._outage.lengthen()
+        except NotNowError:
+            pass  # it is on record, and the rest go on a new association
+        except (*OUTAGES, OSError):
+            raise  # of the node's own database or store
+        except Exception as error:  # whatever a peer makes a library raise
+            self._outage.lengthen(error.seconds if isinstance(error, BusyError) else 0)
             with self._database.write() as transaction:
-                self._note_state(transaction, str(error))
+                self._note_state(transaction, cause_of(error))
             return self._outage.left
         self._outage.reset()
-        return 0 if batch else min(self._refusals.left or IDLE_SECONDS, IDLE_SECONDS)
-
-    def _next_batch(self) -> list[Delivery]:
-        ours = DELIVERY_ROWS.where(deliveries.c.destination == self._destination.name)
-        # A result that makes the peer break off sinks behind the others.
-        order = deliveries.c["priority", "attempts", "id"]
-        pending = ours.where(deliveries.c.status == DeliveryStatus.PENDING).order_by(*order).limit(_BATCH)
-        refused = ours.where(deliveries.c.status == DeliveryStatus.REFUSED)
-        with self._database.read() as connection:
-            batch = load(connection, Delivery, pending)
-            if not self._refusals.left and connection.execute(refused.limit(1)).first():
-                # A few of each kind show whether it has changed its mind, however many it has refused.
-                for kind in ResultKind:
-                    sample = refused.where(results.c.kind == kind).order_by(deliveries.c.changed_at)
-                    batch += load(connection, Delivery, sample.limit(_REFUSED_PER_KIND))
-                self._refusals.lengthen()
-        return batch
+        if self._destination.commitment:
+            self._commitments.ask(only_if_many=len(batch) >= BATCH)
+        pauses = (self._line.pause.left, self._commitments.pause.left, IDLE_SECONDS)
+        return 0 if batch else min(pause for pause in pauses if pause)
 
     def _channel(self, batch: Sequence[Delivery]) -> AbstractContextManager[Send]:
         if self._destination.url:
@@ -112,65 +81,85 @@ class Courier(Step):
 
     def _send(self, batch: Sequence[Delivery]) -> None:
         with self._channel(batch) as send:
+            with self._database.write() as transaction:
+                mark_offered(transaction, batch)
             for delivery in batch:
-                if self.stopping or not self._is_unchanged(delivery):
-                    continue
-                try:
-                    answer = send(
-                        delivery.sop_class_uid, self._store.read(delivery.file_key, delivery.sha256)
-                    )
-                except DamagedFileError as error:
-                    answer = Answer(False, f"{error}; re-analyze the study")
-                except Exception as error:
-                    cause = str(error) if isinstance(error, PeerError) else type(error).__name__
-                    with self._database.write() as transaction:
-                        self._count_attempt(transaction, delivery, cause)
-                    raise
-                with self._database.write() as transaction:
-                    self._record(transaction, delivery.id, answer)
+                with (
+                    self._database.read() as connection
+                ):  # an operator may cancel while the batch is on its way
+                    is_unchanged = _stage(_reload(connection, delivery)) == _stage(delivery)
+                if not is_unchanged:
+                    self._line.drop(delivery)
+                elif self._line.is_due(delivery) and not self.stopping:
+                    self._offer(send, delivery)
 
-    def _is_unchanged(self, delivery: Delivery) -> bool:
-        """An operator may cancel while the batch is on its way."""
-        with self._database.read() as connection:
-            status = connection.scalar(select(deliveries.c.status).where(deliveries.c.id == delivery.id))
-        return bool(status == delivery.status)
+    def _offer(self, send: Send, delivery: Delivery) -> None:
+        try:
+            stored = self._store.read(delivery.file_key, delivery.sha256)
+        except DamagedFileError as error:
+            return self._record(delivery, Answer(False, f"{error}; re-analyze the study"))
+        try:
+            answer = send(delivery.sop_class_uid, inflated(stored))
+        except PeerError as error:
+            self._record_no_answer(delivery, error)
+            raise
+        except Exception as error:  # whatever this result, or the answer to it, makes a library raise
+            self._record_no_answer(delivery, not_now := NotNowError(cause_of(error)))
+            raise not_now from None
+        return self._record(delivery, answer)
 
-    def _record(self, transaction: Transaction, delivery_id: int, answer: Answer) -> None:
-        (delivery,) = load(
-            transaction.connection, Delivery, DELIVERY_ROWS.where(deliveries.c.id == delivery_id)
-        )
-        attempts = delivery.attempts + 1
-        if answer.taken and delivery.status != DeliveryStatus.DELIVERED:
-            commitment = Commitment.AWAITED if self._destination.commitment else None
-            fresh = {"commitment": commitment, "commitment_uid": None, "commitment_asked_at": None}
-            move_delivery(
-                transaction, delivery, DeliveryStatus.DELIVERED, answer.text, attempts=attempts, **fresh
+    def _record(self, offered: Delivery, answer: Answer) -> None:
+        with self._database.write() as transaction:
+            delivery = _reload(transaction.connection, offered)
+            attempts = delivery.attempts + 1
+            if answer.taken and delivery.status != DeliveryStatus.DELIVERED:
+                commitment = Commitment.AWAITED if self._destination.commitment else None
+                fresh = {"commitment": commitment, "commitment_uid": None, "commitment_asked_at": None}
+                move_delivery(
+                    transaction, delivery, DeliveryStatus.DELIVERED, answer.text, attempts=attempts, **fresh
+                )
+            elif delivery.status == DeliveryStatus.PENDING:
+                log.warning("%s refused %s: %s", delivery.destination, _name(delivery), answer.text)
+                move_delivery(transaction, delivery, DeliveryStatus.REFUSED, answer.text, attempts=attempts)
+            elif delivery.status == DeliveryStatus.REFUSED:
+                _count_attempt(transaction, delivery, answer.text)
+            self._note_state(
+                transaction, None, **({"last_delivered_at": transaction.now} if answer.taken else {})
             )
-            # It takes what it refused, so try the rest at once; but not if it took this one before and lost it.
-            if delivery.status == DeliveryStatus.REFUSED and delivery.commitment_uid is None:
-                self._refusals.reset()
-        elif delivery.status == DeliveryStatus.PENDING:
-            log.warning("%s refused a %s: %s", self._destination.name, delivery.kind, answer.text)
-            move_delivery(transaction, delivery, DeliveryStatus.REFUSED, answer.text, attempts=attempts)
-            if not self._refusals.left:
-                self._refusals.lengthen()
-        elif delivery.status == DeliveryStatus.REFUSED:
-            self._count_attempt(transaction, delivery, answer.text)
-        self._note_state(
-            transaction, None, **({"last_delivered_at": transaction.now} if answer.taken else {})
-        )
+        self._line.note(offered, taken=answer.taken)
+        self._kinds_put_off.clear()
 
-    def _count_attempt(self, transaction: Transaction, delivery: Delivery, answer: str) -> None:
-        transaction.update(
-            deliveries, delivery.id, attempts=delivery.attempts + 1, answer=answer, changed_at=transaction.now
+    def _record_no_answer(self, offered: Delivery, error: PeerError) -> None:
+        """The fault is the destination's if it puts off several kinds in a row, and else the result's."""
+        is_not_now = isinstance(error, NotNowError)
+        with self._database.write() as transaction:
+            delivery = _reload(transaction.connection, offered)
+            if is_not_now and not delivery.attempts:
+                log.warning("%s did not take %s: %s", delivery.destination, _name(delivery), error)
+                self._kinds_put_off.add(delivery.kind)
+                if len(self._kinds_put_off) >= min(len(self._destination.kinds), 2):
+                    self._note_state(transaction, str(error))
+            attempts = delivery.attempts + 1
+            if (
+                is_not_now
+                and delivery.status == DeliveryStatus.PENDING
+                and attempts >= _TRIES_UNTIL_REFUSED
+                and not self._failing_since(transaction)
+            ):
+                move_delivery(transaction, delivery, DeliveryStatus.REFUSED, str(error), attempts=attempts)
+            elif delivery.status in OUTSTANDING:
+                _count_attempt(transaction, delivery, str(error))
+        self._line.note(offered, taken=False)
+
+    def _failing_since(self, transaction: Transaction) -> Any:
+        states = destination_states.c
+        return transaction.connection.scalar(
+            select(states.failing_since).where(states.name == self._destination.name)
         )
 
     def _note_state(self, transaction: Transaction, error: str | None, **columns: Any) -> None:
         """Audits the start and the end of an outage, not each try in between."""
-        name = self._destination.name
-        since = transaction.connection.scalar(
-            select(destination_states.c.failing_since).where(destination_states.c.name == name)
-        )
+        name, since = self._destination.name, self._failing_since(transaction)
         if error and not since:
             log.warning("Results for %s wait, and are tried again: %s", name, error)
             transaction.audit("destination.failing", destination=name, reason=error)
@@ -179,3 +168,21 @@ class Courier(Step):
             transaction.audit("destination.recovered", destination=name)
         failing_since = (since or transaction.now) if error else None
         transaction.put(destination_states, name, error=error, failing_since=failing_since, **columns)
+
+
+def _reload(connection: Connection, delivery: Delivery) -> Delivery:
+    return load(connection, Delivery, DELIVERY_ROWS.where(deliveries.c.id == delivery.id))[0]
+
+
+def _stage(delivery: Delivery) -> tuple[DeliveryStatus, int]:
+    return delivery.status, delivery.attempts
+
+
+def _count_attempt(transaction: Transaction, delivery: Delivery, answer: str) -> None:
+    transaction.update(
+        deliveries, delivery.id, attempts=delivery.attempts + 1, answer=answer, changed_at=transaction.now
+    )
+
+
+def _name(delivery: Delivery) -> str:
+    return f"result {delivery.result_id}, a {delivery.kind} of study {delivery.study_id}"

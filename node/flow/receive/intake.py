@@ -9,12 +9,13 @@ from sqlalchemy import bindparam, select
 from node.analysis.identity import identify
 from node.dicom.header import salvage_header
 from node.errors import NodeError
+from node.flow.receive.pulled import route_if_pulled
 from node.flow.receive.routing import Route, route
 from node.flow.receive.spool import OutOfResourcesError, Spool
-from node.records import Identity, Priority, Status
+from node.records import Identity, Status
 from node.settings.model import Settings
 from node.state.database.base import OUTAGES, Database, outage_cause
-from node.state.database.tables import headers, images, jobs, pulls, studies
+from node.state.database.tables import headers, images, jobs, studies
 from node.state.database.transaction import Transaction
 from node.state.database.wakeups import Topic
 from node.state.store.base import Store, StoredFile
@@ -23,9 +24,6 @@ log = logging.getLogger("mammonode")
 
 _STUDY = select(studies).where(
     studies.c.study_uid == bindparam("study_uid"), studies.c.patient_id == bindparam("patient_id")
-)
-_PULLED = select(pulls).where(
-    pulls.c.study_uid == bindparam("study_uid"), pulls.c.expires_at > bindparam("now")
 )
 
 
@@ -108,8 +106,7 @@ def _record(
     )
     if identity.header:
         transaction.insert(headers, image_id=image_id, header=identity.header)
-    pulled = transaction.execute(_PULLED, {"study_uid": identity.study_uid, "now": transaction.now}).first()
-    plan = asdict(chosen) | ({"priority": Priority.LOW} if pulled else {})
+    plan = asdict(route_if_pulled(transaction, identity.study_uid, chosen))
     transaction.insert(
         jobs,
         image_id=image_id,

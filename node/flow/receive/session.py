@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from node.dicom.network.commitment import CommitmentReport, OnReport
 from node.dicom.network.receiver import Rejection, StoreAnswer
 from node.dicom.network.statuses import CANNOT_UNDERSTAND, OUT_OF_RESOURCES, SUCCESS
+from node.errors import NodeError
 from node.flow.receive.access import RefusalLog, senders_at
 from node.flow.receive.intake import Intake, Origin
 from node.flow.receive.spool import OutOfResourcesError, Spool, TooLargeError
@@ -16,6 +17,10 @@ from node.records import Identity
 from node.settings.model import Settings
 
 log = logging.getLogger("mammonode")
+
+
+class NotASenderError(NodeError):
+    """The peer was let in to report on a commitment, and sends an object."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,13 +56,18 @@ class SenderSession:
     def __init__(self, reception: Reception, address: str, transfer: Transfer) -> None:
         self._reception, self._address, self._transfer = reception, address, transfer
         self._spools: set[Spool] = set()
+        self._may_store = True
 
-    def rejection(self, calling_ae: str, called_ae: str) -> Rejection | None:
+    def rejection(self, calling_ae: str, called_ae: str, *, only_reports: bool) -> Rejection | None:
         settings = self._reception.settings
         self._transfer.sender = calling_ae
         if not settings.senders:
             return None
-        if calling_ae not in {sender.ae_title for sender in senders_at(settings, self._address)}:
+        titles = {sender.ae_title for sender in senders_at(settings, self._address)}
+        self._may_store = calling_ae in titles
+        # An archive may report under another title than the one that it was asked by.
+        is_archive = any(each.commitment and each.ae_title in titles for each in settings.destinations)
+        if not self._may_store and not (is_archive and only_reports):
             self.note_refusal("no sender has this AE title at this address")
             return Rejection.UNKNOWN_CALLING_AE
         if called_ae != settings.dicom.ae_title:
@@ -70,6 +80,8 @@ class SenderSession:
 
     def start_object(self) -> Spool:
         self._spools.add(spool := self._reception.intake.spool())
+        if not self._may_store:
+            spool.refuse(NotASenderError("This AE title is not listed as a sender"))
         self._transfer.arriving = spool
         return spool
 
@@ -78,10 +90,10 @@ class SenderSession:
         announced = Identity(sop_class_uid=sop_class_uid, sop_instance_uid=sop_instance_uid)
         try:
             receipt = self._reception.intake.accept(spool, origin, announced=announced)
-        except (OutOfResourcesError, TooLargeError) as error:
+        except (OutOfResourcesError, TooLargeError, NotASenderError) as error:
             self.note_refusal(str(error))
             return StoreAnswer(
-                CANNOT_UNDERSTAND if isinstance(error, TooLargeError) else OUT_OF_RESOURCES, str(error)
+                OUT_OF_RESOURCES if isinstance(error, OutOfResourcesError) else CANNOT_UNDERSTAND, str(error)
             )
         except Exception:
             log.exception("Cannot take an object from %r", origin.sender)

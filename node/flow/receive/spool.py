@@ -24,10 +24,14 @@ class TooLargeError(NodeError):
     """The object is over the size limit, so trying again is useless."""
 
 
-def has_room(folder: Path) -> bool:
+def spare_bytes(folder: Path) -> int:
     """Keeps a reserve, so that images already taken can still be analyzed, recorded and delivered."""
     disk = shutil.disk_usage(folder)
-    return disk.free > min(disk.total // 20, 1 << 30)
+    return disk.free - min(disk.total // 20, 1 << 30)
+
+
+def has_room(folder: Path) -> bool:
+    return spare_bytes(folder) > 0
 
 
 class Spool:
@@ -62,13 +66,13 @@ class Spool:
         if self.refusal:
             return None
         if self.size > self._max_bytes:
-            return self._refuse(TooLargeError(f"The object is over the limit of {self._max_bytes >> 20} MB"))
+            return self.refuse(TooLargeError(f"The object is over the limit of {self._max_bytes >> 20} MB"))
         try:
             self._file.write(data)
             if self.size - self._followed >= _PIECE_BYTES:
                 self._hand_over(self.size - self.size % _PIECE_BYTES)
         except OSError as error:
-            self._refuse(OutOfResourcesError(error.strerror))
+            self.refuse(OutOfResourcesError(error.strerror))
         return None
 
     def sync(self) -> None:
@@ -81,7 +85,7 @@ class Spool:
                     piece.result()
                 self._file.close()
             except OSError as error:
-                self._refuse(OutOfResourcesError(error.strerror))
+                self.refuse(OutOfResourcesError(error.strerror))
         if self.refusal:
             raise self.refusal
 
@@ -99,7 +103,7 @@ class Spool:
             with suppress(OSError):
                 self.path.unlink()
 
-    def _refuse(self, refusal: NodeError) -> None:
+    def refuse(self, refusal: NodeError) -> None:
         self.discard()
         self.refusal = refusal
 

@@ -13,6 +13,7 @@ from sqlalchemy import Column, select
 
 from node.flow.steps import Step
 from node.operate.retention.chore import Chore
+from node.operate.retention.clock import believed_now
 from node.state.database.base import Database
 from node.state.database.tables import facts, images, results
 from node.state.database.transaction import utc_now
@@ -59,9 +60,10 @@ class Sweeper(Chore):
     def pieces(self) -> Iterator[float]:
         with self._database.read() as connection:
             swept = json.loads(connection.scalar(select(facts.c.value).where(facts.c.name == _SWEPT)) or "[]")
+            now = believed_now(connection)
         folders = {**self._store.listing("images"), **self._store.listing("results")}
         for day in sorted({day for folder in folders if (day := _day_of(folder))}):
-            if day < utc_now() - 2 * _DAY and f"{day:%F}" not in swept and (yield from self._sweep(day)):
+            if day < now - 2 * _DAY and f"{day:%F}" not in swept and (yield from self._sweep(day)):
                 swept.append(f"{day:%F}")
                 with self._database.write("retention") as transaction:
                     transaction.put(facts, _SWEPT, value=json.dumps(swept))

@@ -4,24 +4,21 @@ import logging
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, Table, delete, exists, select
+from sqlalchemy import Connection, Select, delete, select
 
 from node.operate.retention.chore import Chore
+from node.operate.retention.clock import believed_now
+from node.operate.retention.names import remove_some_names
+from node.operate.retention.rules import Rule, rules_by_age, rules_for_space
 from node.records import Commitment, DeliveryStatus
 from node.settings.retention import Retention
 from node.state.database.base import Database
-from node.state.database.console_tables import decisions
-from node.state.database.rows import (
-    KeptFile,
-    kept_file_rows,
-    load,
-)
-from node.state.database.states import OPEN, OUTSTANDING
-from node.state.database.tables import deliveries, images, jobs, pending_deletions, results, studies
+from node.state.database.rows import DELIVERY_ROWS, Delivery, KeptFile, kept_file_rows, load
+from node.state.database.states import OUTSTANDING, move_delivery
+from node.state.database.tables import deliveries, pending_deletions, pending_name_checks
 from node.state.database.transaction import Transaction, utc_now
 from node.state.store.base import Store
 
@@ -32,49 +29,11 @@ _PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 10, 300
 _REST_PER_SEARCH = 100  # however many files are held back, searching takes a hundredth of the time
 
 
-def _has_work_outstanding(study_id: ColumnElement[int]) -> ColumnElement[bool]:
-    """`concat` keeps the planner off the indexes by status, which a backlog makes long."""
-    image, result = images.alias(), results.alias()
-    waits = deliveries.c.status.concat("").in_(OUTSTANDING) | (
-        deliveries.c.commitment.concat("") == Commitment.AWAITED
-    )
-    return (
-        exists().where(studies.c.id == study_id, studies.c.report_due_at.is_not(None))
-        | exists().where(
-            image.c.study_id == study_id, jobs.c.image_id == image.c.id, jobs.c.status.concat("").in_(OPEN)
-        )
-        | exists().where(result.c.study_id == study_id, deliveries.c.result_id == result.c.id, waits)
-    )
-
-
-_WAS_TAKEN = exists().where(
-    deliveries.c.result_id == results.c.id, deliveries.c.status.concat("") == DeliveryStatus.DELIVERED
-)
-_WAS_REVIEWED = exists().where(decisions.c.image_id == images.c.id)
-
-
-@dataclass(frozen=True)
-class _Rule:
-    """Of `table`, the files that `chosen` selects may go after `days`."""
-
-    table: Table
-    days: float
-    for_space: bool = False  # and then no more than the disk lacks
-    chosen: tuple[ColumnElement[bool], ...] = ()
-
-    @property
-    def stored_at(self) -> ColumnElement[Any]:
-        return images.c.received_at if self.table is images else results.c.created_at
-
-    def deletable(self, ids: Sequence[int]) -> Select[Any]:
-        rows = self.table.c
-        chosen = kept_file_rows(self.table).where(rows.id.in_(ids), *self.chosen)
-        return chosen.where(~_has_work_outstanding(rows.study_id))
-
-
 def purge(transaction: Transaction, file: KeptFile, reason: str) -> None:
     """Puts on record that a file is gone. From here on no action asks for it."""
     transaction.update(file.table, file.id, purged_at=transaction.now)
+    transaction.execute(delete(pending_name_checks).where(pending_name_checks.c.study_id == file.study_id))
+    transaction.insert(pending_name_checks, study_id=file.study_id)
     transaction.audit(
         "image.purged" if file.is_image else "result.purged",
         study_id=file.study_id,
@@ -97,51 +56,50 @@ class Purger(Chore):
 
     def pieces(self) -> Iterator[float]:
         self._delete_pending()
-        if self._policy.enabled and time.monotonic() >= self._ages_due_at:
+        if time.monotonic() >= self._ages_due_at:
             self._searched_seconds = 0
-            yield from self._by_age()
+            for rule in rules_by_age(self._policy):
+                yield from self._apply(rule, for_space=False)
             self._ages_due_at = time.monotonic() + _REST_PER_SEARCH * self._searched_seconds
         self._searched_seconds = 0
-        if self._policy.enabled:
-            yield from self._for_space()
+        for rule in rules_for_space(self._policy):
+            yield from self._apply(rule, for_space=True)
+        self._warn_if_still_short()
+        until = time.monotonic() + _PAUSE_SECONDS  # however many names are due, space comes first
+        while time.monotonic() < until and remove_some_names(self._database):
+            yield 0.05
         yield min(max(_REST_PER_SEARCH * self._searched_seconds, _PAUSE_SECONDS), _MAX_PAUSE_SECONDS)
 
-    def _by_age(self) -> Iterator[float]:
-        policy = self._policy
-        unreviewed = (~_WAS_REVIEWED,) if policy.keep_reviewed else ()
-        yield from self._apply(_Rule(images, policy.image_days, chosen=unreviewed))
-        yield from self._apply(_Rule(results, policy.result_days, chosen=(_WAS_TAKEN,)))
-        if policy.unsent_result_days:
-            yield from self._apply(_Rule(results, policy.unsent_result_days, chosen=(~_WAS_TAKEN,)))
-
-    def _for_space(self) -> Iterator[float]:
-        yield from self._apply(_Rule(images, self._policy.min_days, for_space=True))
-        yield from self._apply(_Rule(results, self._policy.min_days, for_space=True, chosen=(_WAS_TAKEN,)))
-        self._warn_if_still_short()
-
-    def _apply(self, rule: _Rule) -> Iterator[float]:
+    def _apply(self, rule: Rule, *, for_space: bool) -> Iterator[float]:
         """Oldest first. Writers wait only while a batch that can go is checked again and marked."""
         rows, after = rule.table.c, 0
-        stored = select(rows.id, rule.stored_at).where(rows.purged_at.is_(None)).order_by(rows.id)
-        while (wanted := self._shortfall() if rule.for_space else float("inf")) > 0:
-            started, limit = time.monotonic(), utc_now() - timedelta(days=rule.days)
+        stored = (
+            select(rows.id, rule.stored_at).where(rows.purged_at.is_(None)).order_by(rows.id).limit(_BATCH)
+        )
+        while (wanted := self._shortfall() if for_space else float("inf")) > 0:
+            started = time.monotonic()
             with self._database.read() as connection:
-                batch = connection.execute(stored.where(rows.id > after).limit(_BATCH)).all()
-                old = [id for id, stored_at in batch if stored_at < limit]
-                free = [row.id for row in connection.execute(rule.deletable(old))] if old else []
+                limit = (utc_now() if for_space else believed_now(connection)) - timedelta(days=rule.days)
+                batch = connection.execute(
+                    stored.where(rows.id > after, rows.id <= _last_before(connection, rule, limit))
+                ).all()
+                old = [id for id, stored_at in batch if not limit < stored_at <= utc_now()]
+                free = [row.id for row in connection.execute(_deletable(rule, old))] if old else []
             self._searched_seconds += time.monotonic() - started
-            if not old:
+            if not batch:
                 return
             after = batch[-1].id
             if free:
-                self._purge(rule, free, wanted)
+                self._purge(rule, free, wanted, "space" if for_space else "age")
             yield 0.05 if free else 0
 
-    def _purge(self, rule: _Rule, ids: list[int], wanted_bytes: float) -> None:
+    def _purge(self, rule: Rule, ids: list[int], wanted_bytes: float, reason: str) -> None:
         with self._database.write("retention") as transaction:
-            for file in load(transaction.connection, KeptFile, rule.deletable(ids)):
+            for file in load(transaction.connection, KeptFile, _deletable(rule, ids)):
                 if wanted_bytes > 0:
-                    purge(transaction, file, "space" if rule.for_space else "age")
+                    if not file.is_image:
+                        _stop_waiting_for(transaction, file)
+                    purge(transaction, file, reason)
                     transaction.insert(pending_deletions, file_key=file.file_key)
                     wanted_bytes -= file.size
         self._delete_pending()
@@ -165,10 +123,37 @@ class Purger(Chore):
         return max(wanted, min(disk.total / 16, 1.5e9)) - disk.free
 
     def _warn_if_still_short(self) -> None:
-        is_short = self._shortfall() > 0
+        is_short = self._policy.enabled and self._shortfall() > 0
         if is_short and not self._was_short:
             log.warning(
                 "The disk is short of space, and retention may delete nothing more: what is left is newer "
-                "than retention.min_days, has work outstanding, or is a result that no destination has taken"
+                "than retention.min_days, is still at work, was reviewed, or is a result that waits or was never sent"
             )
         self._was_short = is_short
+
+
+def _last_before(connection: Connection, rule: Rule, limit: datetime) -> int:
+    """The number of the newest file from before `limit`.
+
+    Numbers keep the true order where a wrong clock did not: an earlier file that is dated in the future is
+    old too, and a later one that is dated long ago is not.
+    """
+    number = rule.table.c.id
+    newest_first = (
+        select(number).where(rule.stored_at <= limit).order_by(rule.stored_at.desc(), number.desc())
+    )
+    return connection.scalar(newest_first.limit(1)) or 0
+
+
+def _deletable(rule: Rule, ids: Sequence[int]) -> Select[Any]:
+    return kept_file_rows(rule.table).where(rule.table.c.id.in_(ids), *rule.allows)
+
+
+def _stop_waiting_for(transaction: Transaction, result: KeptFile) -> None:
+    for delivery in load(
+        transaction.connection, Delivery, DELIVERY_ROWS.where(deliveries.c.result_id == result.id)
+    ):
+        if delivery.status in OUTSTANDING:
+            move_delivery(transaction, delivery, DeliveryStatus.CANCELLED, "Deleted, as the disk was full")
+        elif delivery.commitment == Commitment.AWAITED:
+            transaction.update(deliveries, delivery.id, commitment=None)

@@ -15,6 +15,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -161,7 +162,7 @@ deliveries = Table(
     Column("offered_at", UtcTime),  # set before it is first sent: from then on the destination may have it
     Index("one_delivery_per_destination", "result_id", "destination", unique=True),
     Index("deliveries_in_order", "status", "destination", "priority", "attempts", "id"),
-    Index("deliveries_by_commitment", "commitment", "destination"),
+    Index("deliveries_by_commitment", "commitment", "destination", "commitment_asked_at"),
 )
 
 recalls = Table(  # a recalled result at a destination that may have it
@@ -208,12 +209,19 @@ pulls = Table(  # studies that were asked for, and so wait behind today's patien
     metadata,
     Column("study_uid", Label, primary_key=True),
     required("expires_at", UtcTime),
+    required("sends_results", Boolean, server_default=false()),
 )
 
 pending_deletions = Table(  # files that are on record as deleted, until they really are
     "pending_deletions",
     metadata,
     Column("file_key", Text, primary_key=True),
+)
+
+pending_name_checks = Table(  # studies that lost a file, until retention has seen whether it was the last
+    "pending_name_checks",
+    metadata,
+    Column("study_id", Id, primary_key=True, autoincrement=False),
 )
 
 facts = Table(  # single values about the installation

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from pydicom import dcmread, uid
 
-from node.analysis.results.classes import SOP_CLASSES
 from node.cli.demo.ports import free_port
+from node.dicom.deflate import inflated
 from pipeline.outlines import fill_outline
 from tests.support.dicom_files import to_bytes, wrap_picture
 from tests.support.needs import MAMMONODE, need_dicomweb_plugin, need_program, wait_for
@@ -144,7 +144,7 @@ def test_results_go_out_by_stow_rs(tmp_path):
             node.send(one_view())
             wait_for(lambda: len(node.rows("SELECT 1 FROM deliveries WHERE status = 'delivered'")) == 3)
             assert set(orthanc.instances()) == {
-                file.read_bytes() for file in node.folder.glob("data/results/*/*")
+                inflated(file.read_bytes()) for file in node.folder.glob("data/results/*/*")
             }
             assert node.rows("SELECT DISTINCT destination FROM deliveries WHERE status = 'pending'") == [
                 ("wrong",)
@@ -188,7 +188,7 @@ def test_what_the_archive_does_not_commit_to_is_sent_again(linked):
     assert "Storage commitment failed with 0x0112" in refusal.detail
 
 
-def test_pull_fetches_by_accession_number_and_by_date_at_low_priority(linked):
+def test_pull_fetches_at_low_priority_and_sends_results_only_if_asked(linked):
     node, orthanc = linked
     studies = [
         new_study([("L", "CC"), ("R", "CC")], StudyDate=day) for day in ("20240301", "20240302", "20240304")
@@ -196,15 +196,20 @@ def test_pull_fetches_by_accession_number_and_by_date_at_low_priority(linked):
     for study in studies:
         for image in study:
             orthanc.http.post("/instances", content=to_bytes(image)).raise_for_status()
-    first = node.cli("pull", "--accession", studies[0][0].AccessionNumber)
+    first = node.cli("pull", "--accession", studies[0][0].AccessionNumber, "--send")
     assert (first.returncode, "found: 1; fetched: 1" in first.stdout) == (0, True), first.stderr
     second = node.cli("pull", "--since", "2024-02-28", "--until", "2024-03-03")
     assert "found: 2; fetched: 1; failed: 0; already here: 1" in second.stdout
     third = node.cli("pull", "--accession", "NONE")
     assert (third.returncode, "no study with the accession number NONE" in third.stderr) == (1, True)
-    node.send(one_view())
+    assert "found: 1; fetched: 1" in node.cli("pull", "--patient", studies[2][0].PatientID).stdout
+    node.send(live := one_view())
     node.wait_until_idle()
     jobs = node.rows("SELECT priority, status FROM jobs ORDER BY image_id")
-    assert jobs == [(2, "analyzed")] * 4 + [(1, "analyzed")]
-    classes = Counter(dcmread(BytesIO(file)).SOPClassUID for file in orthanc.instances())
-    assert classes[SOP_CLASSES["cad-sr"]] == 3
+    assert jobs == [(2, "analyzed")] * 6 + [(1, "analyzed")]
+    held = [dcmread(BytesIO(file)) for file in orthanc.instances()]
+    assert {each.StudyInstanceUID for each in held if each.Modality != "MG"} == {
+        studies[0][0].StudyInstanceUID,
+        live.StudyInstanceUID,
+    }
+    assert len(node.rows("SELECT 1 FROM results WHERE kind = 'cad-sr'")) == 4

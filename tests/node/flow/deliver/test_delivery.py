@@ -68,7 +68,7 @@ def test_a_result_that_makes_the_pacs_break_off_holds_up_no_other(moody):
         event.assoc.abort() if event.request.AffectedSOPClassUID == SOP_CLASSES["seg"] else 0
     )
     node.send(image := one_view())
-    wait_for(lambda: [row.status for row in deliveries(node, image)] == ["pending", "delivered", "delivered"])
+    wait_for(lambda: [row.status for row in deliveries(node, image)] == ["refused", "delivered", "delivered"])
     (study,) = node.rows("SELECT id FROM studies WHERE study_uid = :uid", uid=image.StudyInstanceUID)
     act(node.settings, node.database, Action.CANCEL, actor="test", study_id=study.id)
     assert deliveries(node, image)[0].status == "cancelled"

@@ -228,3 +228,11 @@ def test_tls_both_ways_with_a_silent_client_and_strangers(tmp_path):
         wait_for(lambda: "certificate verify failed" in node.log)  # its courier keeps its own pace
         assert not impostor.offered
         assert silent.recv(1) == b""
+
+
+@pytest.mark.parametrize("other", [uid.JPEGLosslessSV1, uid.JPEG2000Lossless, uid.JPEGBaseline8Bit])
+def test_an_echo_that_also_proposes_a_compressed_syntax_is_answered(node, other):
+    for syntaxes in ([other, uid.ImplicitVRLittleEndian], [uid.ImplicitVRLittleEndian, other]):
+        association = AE().associate("127.0.0.1", node.port, [build_context("1.2.840.10008.1.1", syntaxes)])
+        assert association.is_established and association.send_c_echo().Status == 0
+        association.release()

@@ -1,34 +1,19 @@
 import json
-import shutil
-from types import SimpleNamespace
+from io import BytesIO
 
 import pytest
 from pydantic import ValidationError
 from sqlalchemy import event
 
+from node.dicom.header import read_header
 from node.flow.receive.spool import has_room
 from node.operate.actions import NothingToDoError, act
 from node.operate.retention import purger
 from node.operate.retention.purger import Purger
-from node.records import Action
+from node.records import Action, ResultKind
 from node.settings.retention import Retention
-from node.state.database.console_tables import decisions
-from node.state.database.tables import jobs, studies
+from node.state.database.tables import headers, jobs, recalls, studies
 from node.state.database.transaction import utc_now
-
-
-@pytest.fixture(autouse=True)
-def disk(monkeypatch):
-    """A disk that holds the store's files and `others`, which a test sets."""
-
-    def usage(folder):
-        root = folder.parent if folder.name == "incoming" else folder
-        used = disk.others + sum(file.stat().st_size for file in root.rglob("*.dcm"))
-        return SimpleNamespace(total=disk.total, free=disk.total - used)
-
-    disk = SimpleNamespace(total=10**12, others=0)
-    monkeypatch.setattr(shutil, "disk_usage", usage)
-    return disk
 
 
 def run(books, **policy):
@@ -44,38 +29,65 @@ def test_files_go_by_age_and_their_rows_and_trail_stay(books):
     after = books.rows("SELECT * FROM audit_events ORDER BY id")
     assert after[: len(trail)] == trail
     assert [
-        (e.actor, e.action, e.study_id, json.loads(e.detail)["file_key"]) for e in after[len(trail) :]
+        (e.actor, e.action, e.study_id, json.loads(e.detail).get("file_key")) for e in after[len(trail) :]
     ] == [
         ("retention", "image.purged", ancient.study_id, ancient.image),
         ("retention", "image.purged", old.study_id, old.image),
         ("retention", "result.purged", ancient.study_id, ancient.result),
+        ("retention", "study.name_removed", ancient.study_id, None),
     ]
     run(books)
     assert books.rows("SELECT * FROM audit_events ORDER BY id") == after
     assert len(books.rows("SELECT 1 FROM images")) == 3
 
 
-def test_nothing_with_work_outstanding_goes_however_old_or_full(books, disk, monkeypatch, caplog):
+def test_nothing_of_a_study_at_work_goes_however_old_or_full(books, disk, monkeypatch, caplog):
     monkeypatch.setattr(purger, "_BATCH", 2)  # whole batches are held, and the search goes on past them
-    held = [books.add(999, status="pending"), books.add(999, status="refused")]
-    held += [books.add(999, commitment="awaited"), *(books.add(999) for _ in range(3))]
+    held = [books.add(999) for _ in range(5)]
     done = books.add(999, commitment="committed")
     with books.database.write() as transaction:
-        transaction.update(jobs, held[3].image_id, status="queued")
-        transaction.update(jobs, held[4].image_id, status="running")
-        transaction.update(studies, held[5].study_id, report_due_at=utc_now())
+        transaction.update(jobs, held[0].image_id, status="queued")
+        transaction.update(jobs, held[1].image_id, status="running")
+        transaction.update(studies, held[2].study_id, report_due_at=utc_now())
+        transaction.update(studies, held[3].study_id, held_since=utc_now())
+        transaction.insert(recalls, delivery_id=5)
     disk.others = disk.total
     run(books, unsent_result_days=1)
-    assert [books.has(case.image, case.result) for case in held] == [[True, True]] * 6
+    assert [books.has(case.image, case.result) for case in held] == [[True, True]] * 5
     assert books.has(done.image, done.result) == [False, False]
     assert "may delete nothing more" in caplog.text
 
 
-def test_results_that_nobody_took_stay_unless_the_site_says_otherwise(books, disk):
-    unsent, cancelled = books.add(999, sent=False), books.add(999, status="cancelled")
+def test_a_waiting_result_stays_and_does_not_hold_its_image(books, disk):
+    waiting = [books.add(999, status="pending"), books.add(999, status="refused")]
+    waiting += [books.add(999, commitment="awaited")]
+    disk.others = disk.total
+    run(books, unsent_result_days=1)
+    assert [books.has(case.image, case.result) for case in waiting] == [[False, True]] * 3
+
+
+def test_a_capture_cannot_wait_on_a_full_disk(books, disk):
+    case = books.add(999, kind=ResultKind.CAPTURE, status="refused")
+    run(books)
+    assert books.has(case.result) == [True]
     disk.others = disk.total
     run(books)
-    assert books.has(unsent.image, unsent.result, cancelled.result) == [False, True, True]
+    assert books.has(case.result) == [False] and books.rows("SELECT status FROM deliveries") == [
+        ("cancelled",)
+    ]
+
+
+def test_results_that_nobody_took_stay_unless_the_site_says_otherwise(books, disk):
+    unsent, cancelled = books.add(999, sent=False), books.add(999, status="cancelled")
+    declined = books.add(999, commitment="declined")
+    disk.others = disk.total
+    run(books)
+    assert books.has(unsent.image, unsent.result, cancelled.result, declined.result) == [
+        False,
+        True,
+        True,
+        True,
+    ]
     run(books, unsent_result_days=365)
     assert books.has(unsent.result, cancelled.result) == [False, False]
 
@@ -98,16 +110,58 @@ def test_other_files_cannot_push_out_the_last_day(books, disk):
     assert books.has(yesterday.image, today.image, today.result) == [False, True, True]
 
 
-def test_a_reviewed_image_goes_for_space_but_not_by_age(books, disk):
+def test_a_reviewed_image_never_goes_unless_the_site_says_so(books, disk):
     case = books.add(31)
-    with books.database.write() as transaction:
-        decision = {"verdict": "accepted", "outline": [], "reader": "r", "decided_at": utc_now()}
-        transaction.insert(decisions, image_id=case.image_id, **decision)
-    run(books)
-    assert books.has(case.image) == [True]
+    books.review(case)
     disk.others = disk.total
     run(books)
+    assert books.has(case.image) == [True]
+    run(books, keep_reviewed=False)
     assert books.has(case.image) == [False]
+
+
+def test_a_failed_image_goes_last(books, disk):
+    failed, later = books.add(5), books.add(2)
+    with books.database.write() as transaction:
+        transaction.update(jobs, failed.image_id, status="failed")
+    disk.total = 210_000
+    run(books)
+    assert books.has(failed.image, later.image) == [True, False]
+    disk.others = disk.total
+    run(books)
+    assert books.has(failed.image) == [False]
+
+
+def test_name_and_birth_date_go_with_the_last_file(books):
+    gone, _ = books.add(91, header={"PatientBirthDate": "19610203"}), books.add(31)
+    before = read_header(BytesIO(books.rows("SELECT header FROM headers ORDER BY image_id")[0][0]))
+    run(books)
+    assert [bool(name) for (name,) in books.rows("SELECT patient_name FROM studies ORDER BY id")] == [
+        False,
+        True,
+    ]
+    bare, whole = (header for (header,) in books.rows("SELECT header FROM headers ORDER BY image_id"))
+    assert b"Secret^" in whole and b"Secret^" not in bare and b"19610203" not in bare
+    del before.PatientName, before.PatientBirthDate
+    assert read_header(BytesIO(bare)) == before
+    assert books.rows("SELECT study_id FROM audit_events WHERE action = 'study.name_removed'") == [
+        (gone.study_id,)
+    ]
+
+
+def test_a_header_that_cannot_be_parsed_does_not_stop_retention(books):
+    case = books.add(91)
+    with books.database.write() as transaction:
+        transaction.update(headers, case.image_id, header=b"Secret^Name")
+    run(books)
+    assert books.rows("SELECT header FROM headers") == [(b"",)]
+
+
+def test_files_that_a_wrong_clock_dated_go_when_their_neighbours_do(books, monkeypatch):
+    monkeypatch.setattr(purger, "_BATCH", 2)
+    cases = [books.add(days) for days in (-365, -365, -365, 31, 5, 9999, -365)]
+    run(books)
+    assert books.has(*(case.image for case in cases)) == [False] * 4 + [True] * 3
 
 
 def test_it_can_be_switched_off(books, disk):
@@ -127,7 +181,7 @@ def test_an_action_between_the_search_and_the_deletion_wins(books, monkeypatch, 
 
     monkeypatch.setattr(Purger, "_purge", act_first)
     run(books)
-    assert books.has(case.image, case.result) == [True, True]
+    assert books.has(case.image, case.result) == [action is Action.REANALYZE, True]
 
 
 def test_an_interrupted_deletion_is_on_record_and_is_finished_later(books, monkeypatch):
