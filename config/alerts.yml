@@ -1,5 +1,6 @@
 # Example alert rules for Prometheus. Scrape the console's /metrics as the job "mammonode",
 # name this file under rule_files, and fit the limits and the hours to your site.
+# From another machine, the scrape needs a token with the role monitor.
 groups:
   - name: mammonode
     rules:
@@ -9,6 +10,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} does not answer, or cannot reach its database"
+
+      - alert: MammonodeCannotReceive
+        expr: mammonode_can_receive == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} refuses images; its /health says why"
 
       - alert: MammonodeJobWaits
         # Low priority is for backlogs, which may wait.
@@ -40,11 +48,51 @@ groups:
         annotations:
           summary: "The reports of {{ $value }} studies cannot be written"
 
+      - alert: MammonodeReportOverdue
+        expr: mammonode_overdue_report_seconds > 600
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A study's report has been due for {{ $value | humanizeDuration }}"
+
+      - alert: MammonodeStudyHeld
+        expr: mammonode_held_studies > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} studies get no results until somebody says whose they are"
+
+      - alert: MammonodeResultsToRemove
+        expr: mammonode_results_to_remove > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} recalled results must be deleted by hand at a destination"
+
+      - alert: MammonodeCommitmentUnanswered
+        expr: mammonode_oldest_awaited_commitment_seconds > 4 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.destination }} has not vouched for a result in {{ $value | humanizeDuration }}"
+
+      - alert: MammonodeCommitmentDeclined
+        expr: delta(mammonode_commitments_declined[1d]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.destination }} takes results that it will not vouch for"
+
       - alert: MammonodeImagesFail
         expr: mammonode_jobs{status="failed"} - min_over_time(mammonode_jobs{status="failed"}[1h]) >= 3
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} images failed in the last hour"
+
+      - alert: MammonodeDiskRunsOut
+        expr: mammonode_disk_days_left < 14
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: 'Files that retention may not delete fill the disk in {{ $value | printf "%.0f" }} days'
 
       - alert: MammonodeDiskFills
         # Below what retention keeps free by default, so it has nothing left that it may delete.

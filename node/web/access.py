@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from node.settings.peers import is_loopback
 from node.state.database.transaction import Transaction
 from node.web.accounts.login_keys import Purpose, end_key, find_key, issue_key
 from node.web.accounts.roles import Caller, Right
@@ -81,21 +82,35 @@ def user_who_may(right: Right, *, checks_form: bool = True) -> Any:
     return Depends(user_with_own_form if checks_form else user)
 
 
+def _api_caller(
+    request: Request, site: Site, bearer: HTTPAuthorizationCredentials | None, right: Right
+) -> Caller:
+    if bearer:
+        found = bearer_of(site.database, bearer.credentials)
+    else:
+        found = _session_user(request, site) if request.method == "GET" else None
+    if found:
+        return _allowed(request, found, right)
+    if bearer or request.method != "GET":
+        site.refusals.note(address_of(request), "", "it has no valid token for the API or STOW-RS")
+    raise HTTPException(
+        401, "Send a valid token, as `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"}
+    )
+
+
 def caller_who_may(right: Right) -> Any:
     def caller(request: Request, site: CurrentSite, bearer: _Bearer) -> Caller:
-        if bearer:
-            found = bearer_of(site.database, bearer.credentials)
-        else:
-            found = _session_user(request, site) if request.method == "GET" else None
-        if found:
-            return _allowed(request, found, right)
-        if bearer or request.method != "GET":
-            site.refusals.note(address_of(request), "", "it has no valid token for the API or STOW-RS")
-        raise HTTPException(
-            401, "Send a valid token, as `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"}
-        )
+        return _api_caller(request, site, bearer, right)
 
     return Depends(caller)
+
+
+def local_or_monitor(request: Request, site: CurrentSite, bearer: _Bearer) -> None:
+    """A proxy on this machine connects from loopback too, and may speak for anybody."""
+    is_forwarded = any(name in request.headers for name in ("forwarded", "x-forwarded-for"))
+    is_local = is_loopback(address_of(request)) and not is_forwarded
+    if not is_local or any(network.is_loopback for network in site.settings.web.proxy):
+        _api_caller(request, site, bearer, Right.MONITOR)
 
 
 Viewer = Annotated[Caller, user_who_may(Right.VIEW)]

@@ -1,6 +1,7 @@
 """Streams the parts of an HTTP body into the intake, for STOW-RS and for uploads. Memory does not grow."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from email.message import Message
 
@@ -20,7 +21,9 @@ from node.settings.model import NodeRole
 from node.web.site import Site
 
 MAX_PARTS = 10_000
+MAX_BODY_MB = 65_536
 _MAX_FIELD_BYTES = 1024
+_TOO_LONG = "A request holds at most {:,} MB; send the objects in several"
 
 
 class BrokenBodyError(NodeError):
@@ -60,27 +63,48 @@ async def receive_objects(
     kind = media_type(request.headers.get("content-type", ""))
     if kind.get_content_maintype() == "multipart" and not kind.get_boundary():
         raise HTTPException(400, "The Content-Type names no boundary")
-
-    def read() -> list[Arrival]:
-        with site.transfers.watching(origin.sender) as transfer:
-            body = _Body(origin, transfer, admit, study_uid)
-            return body.read(_chunks(request.stream(), site.settings.dicom.timeout_seconds), kind)
-
-    arrivals = await anyio.to_thread.run_sync(read, limiter=site.receiving)
+    max_mb = max(MAX_BODY_MB, 2 * site.settings.dicom.max_object_mb)
+    if int(request.headers.get("content-length", 0)) > max_mb << 20:
+        raise HTTPException(413, _TOO_LONG.format(max_mb), {"Connection": "close"})
+    with (
+        site.transfers.watching(origin.sender) as transfer,
+        closing(_Body(origin, transfer, admit, study_uid)) as body,
+    ):
+        try:
+            body.start(kind)
+            # A thread is taken for each piece, and not for the wait: a slow sender must hold none.
+            async for chunk in _chunks(request.stream(), site.settings.dicom.timeout_seconds, max_mb):
+                await anyio.to_thread.run_sync(body.write, chunk, limiter=site.receiving)
+            await anyio.to_thread.run_sync(body.end, limiter=site.receiving)
+        except BrokenBodyError as error:
+            body.break_off(error)
+    arrivals = body.arrivals
     for cause in {str(each.error) for each in arrivals if each.error}:
         site.refusals.note(origin.address, origin.sender, cause)
     return arrivals
 
 
-def _chunks(stream: AsyncIterator[bytes], timeout_seconds: float) -> Iterator[bytes]:
-    async def next_chunk() -> bytes | None:
+async def _chunks(stream: AsyncIterator[bytes], timeout_seconds: float, max_mb: int) -> AsyncIterator[bytes]:
+    size = 0
+    while size <= max_mb << 20:
         try:
             with anyio.fail_after(timeout_seconds):
-                return await anext(stream, None)
+                chunk = await anext(stream, None)
         except (TimeoutError, ClientDisconnect):
             raise BrokenBodyError("The transfer broke off") from None
+        if chunk is None:
+            return
+        size += len(chunk)
+        yield chunk
+    raise BrokenBodyError(_TOO_LONG.format(max_mb))
 
-    return iter(lambda: anyio.from_thread.run(next_chunk), None)
+
+@contextmanager
+def _well_formed() -> Iterator[None]:
+    try:
+        yield
+    except FormParserError:
+        raise BrokenBodyError("The body is not a well-formed multipart message") from None
 
 
 class _Body:
@@ -94,50 +118,50 @@ class _Body:
         study_uid: str | None,
     ) -> None:
         self._origin, self._transfer, self._admit, self._study_uid = origin, transfer, admit, study_uid
-        self._arrivals: list[Arrival] = []
+        self.arrivals: list[Arrival] = []
         self._fields: dict[str, str] = {}
         self._is_form, self._parts = False, 0
+        self._parser: MultipartParser | None = None  # none for a bare file
         self._on_part_begin()
 
-    def read(self, chunks: Iterator[bytes], kind: Message) -> list[Arrival]:
+    def start(self, kind: Message) -> None:
         self._is_form = kind.get_content_subtype() == "form-data"
-        try:
-            if boundary := kind.get_boundary():
-                self._read_parts(chunks, boundary)
-            else:
-                self._on_headers_finished()
-                for chunk in chunks:
-                    self._on_part_data(chunk, 0, len(chunk))
-                self._on_part_end()
-        except BrokenBodyError as error:
-            self._arrivals.append(
-                Arrival(identity=_announced(self._spool) if self._spool else None, error=error)
-            )
-        finally:
-            if self._spool:
-                self._spool.discard()
-        return self._arrivals
+        if boundary := kind.get_boundary():
+            with _well_formed():
+                self._parser = MultipartParser(
+                    boundary,
+                    {
+                        "on_part_begin": self._on_part_begin,
+                        "on_header_field": self._on_header_field,
+                        "on_header_value": self._on_header_value,
+                        "on_header_end": self._on_header_end,
+                        "on_headers_finished": self._on_headers_finished,
+                        "on_part_data": self._on_part_data,
+                        "on_part_end": self._on_part_end,
+                    },
+                )
 
-    def _read_parts(self, chunks: Iterator[bytes], boundary: str) -> None:
-        try:
-            parser = MultipartParser(
-                boundary,
-                {
-                    "on_part_begin": self._on_part_begin,
-                    "on_header_field": self._on_header_field,
-                    "on_header_value": self._on_header_value,
-                    "on_header_end": self._on_header_end,
-                    "on_headers_finished": self._on_headers_finished,
-                    "on_part_data": self._on_part_data,
-                    "on_part_end": self._on_part_end,
-                },
-            )
-            for chunk in chunks:
-                parser.write(chunk)
-        except FormParserError:
-            raise BrokenBodyError("The body is not a well-formed multipart message") from None
-        if self._spool or self._name or self._headers:
+    def write(self, chunk: bytes) -> None:
+        if self._parser:
+            with _well_formed():
+                self._parser.write(chunk)
+        else:
+            if not self._parts:
+                self._on_headers_finished()
+            self._on_part_data(chunk, 0, len(chunk))
+
+    def end(self) -> None:
+        if not self._parser:
+            self._on_part_end()
+        elif self._spool or self._name or self._headers:
             raise BrokenBodyError("The body ends before its closing boundary")
+
+    def break_off(self, error: BrokenBodyError) -> None:
+        self.arrivals.append(Arrival(identity=_announced(self._spool) if self._spool else None, error=error))
+
+    def close(self) -> None:
+        if self._spool:
+            self._spool.discard()
 
     def _on_part_begin(self) -> None:
         self._headers, self._name, self._value = Message(), b"", b""
@@ -169,7 +193,7 @@ class _Body:
 
     def _on_part_end(self) -> None:
         if self._spool:
-            self._arrivals.append(self._accept(self._spool, self._headers.get_filename("")))
+            self.arrivals.append(self._accept(self._spool, self._headers.get_filename("")))
         else:
             name = self._headers.get_param("name", header="content-disposition")
             self._fields[str(name)] = self._value.decode(errors="replace")

@@ -1,24 +1,24 @@
-"""`/health` and `/metrics`. They need no sign-in, and so say nothing of any patient."""
+"""`/health` and `/metrics`. They say nothing of any patient."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
-from fastapi import APIRouter, Response
+from anyio import from_thread
+from fastapi import APIRouter, Depends, Response
 from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from sqlalchemy import Connection, func, select
 
 from node import VERSION
-from node.flow.receive.spool import has_room
-from node.records import Priority, Status
-from node.state.database.base import OUTAGES
+from node.records import Commitment, Priority, Status
 from node.state.database.console_tables import daily_marks
 from node.state.database.indexes import count
-from node.state.database.tables import facts, jobs
+from node.state.database.tables import deliveries, jobs, studies
 from node.state.database.transaction import utc_now
-from node.web.site import CurrentSite
+from node.web.access import local_or_monitor
+from node.web.site import CurrentSite, Site
 from node.web.status import UPLOADER, NodeStatus, node_status
 
 router = APIRouter(tags=["Monitoring"])
@@ -34,28 +34,22 @@ class Health:
 
 
 @router.get("/health", responses={503: {"model": Health}})
-def health(site: CurrentSite, response: Response) -> Health:
+async def health(site: CurrentSite, response: Response) -> Health:
     """Whether the node can take an image now. A destination that is down is no fault of the node."""
-    faults = []
-    try:
-        with site.database.read() as connection:
-            connection.execute(select(facts.c.name).limit(1)).all()
-    except OUTAGES:
-        faults.append("The database is out of reach")
-    try:
-        faults += [] if has_room(site.store.incoming) else ["The disk is nearly full"]
-    except OSError:
-        faults.append("The store is out of reach")
+    faults = await site.health.faults()
     response.status_code = 503 if faults else 200
     return Health("failing" if faults else "ok", faults)
 
 
-@router.get("/metrics", response_class=Response)
+@router.get("/metrics", response_class=Response, dependencies=[Depends(local_or_monitor)])
 def metrics(site: CurrentSite) -> Response:
     """For Prometheus. The figures come from the database, so a restart loses none."""
     with site.database.read() as connection:
         status = node_status(site, connection)
         families = [*_of_queue(connection, status), *_of_peers(status), *_of_units(connection)]
+        families += [*_of_commitments(connection, site), *_of_disk(connection, site, status)]
+    can_receive = not from_thread.run(site.health.faults)
+    families.append(_family("can_receive", "1 while the health check passes.", can_receive))
     return Response(generate_latest(_Scrape(families)), media_type=CONTENT_TYPE_LATEST)
 
 
@@ -75,10 +69,15 @@ def _family(name: str, meaning: str, values: Mapping[Any, float] | float, label:
     return family
 
 
+def _age(since: datetime | None) -> float:
+    return (utc_now() - since).total_seconds() if since else 0
+
+
 def _of_queue(connection: Connection, status: NodeStatus) -> Iterator[Metric]:
+    now = utc_now()
     by_status = {each: count(connection, jobs.c.status == each) for each in Status}
     waits = {each.name.lower(): 0.0 for each in Priority}
-    waits |= {job.priority: (utc_now() - job.since).total_seconds() for job in status.oldest_waiting}
+    waits |= {job.priority: _age(job.since) for job in status.oldest_waiting}
     expiries = {key: moment.timestamp() for key, moment in status.certificates.items()}
     yield _family("info", "The running release.", {VERSION: 1}, "version")
     yield _family("received_total", "Objects that were acknowledged.", sum(by_status.values()))
@@ -86,8 +85,12 @@ def _of_queue(connection: Connection, status: NodeStatus) -> Iterator[Metric]:
     yield _family("oldest_waiting_job_seconds", "How long the oldest open job has waited.", waits, "priority")
     yield _family("analysis_seconds", "Median time of the last 100 analyses.", status.analysis_seconds or 0)
     yield _family("failing_reports", "Studies whose report cannot be written.", status.failing_reports)
-    yield _family("disk_size_bytes", "Size of the disk that images arrive on.", status.disk_bytes)
-    yield _family("disk_free_bytes", "Free space on that disk.", status.disk_free_bytes)
+    due_at = connection.scalar(select(func.min(studies.c.report_due_at)).where(studies.c.report_due_at < now))
+    yield _family("overdue_report_seconds", "How long the oldest due report has been due.", _age(due_at))
+    yield _family(
+        "held_studies", "Studies that wait until somebody says whose they are.", status.held_studies
+    )
+    yield _family("results_to_remove", "Recalled results to delete by hand.", status.results_to_remove)
     yield _family("certificate_expiry_timestamp_seconds", "When a certificate expires.", expiries, "setting")
 
 
@@ -99,7 +102,7 @@ def _of_peers(status: NodeStatus) -> Iterator[Metric]:
         "destination_failing": ("1 while it cannot be reached.", lambda each: bool(each.failing_since)),
         "oldest_waiting_delivery_seconds": (
             "Age of the oldest result that it has not taken.",
-            lambda each: (now - (each.waiting_since or now)).total_seconds(),
+            lambda each: _age(each.waiting_since),
         ),
     }
     for name, (meaning, value_of) in by_destination.items():
@@ -114,6 +117,29 @@ def _of_peers(status: NodeStatus) -> Iterator[Metric]:
         and not each.name.startswith(UPLOADER)
     }
     yield _family("sender_last_image_timestamp_seconds", "When a sender's last object came.", last, "sender")
+
+
+def _of_commitments(connection: Connection, site: Site) -> Iterator[Metric]:
+    awaited, waits, declined = {}, {}, {}
+    for name in (each.name for each in site.settings.destinations if each.commitment):
+        ours = deliveries.c.destination == name
+        tally = select(func.count(), func.min(deliveries.c.changed_at))
+        awaited[name], since = connection.execute(
+            tally.where(ours, deliveries.c.commitment == Commitment.AWAITED)
+        ).one()
+        waits[name] = _age(since)
+        declined[name] = count(connection, ours, deliveries.c.commitment == Commitment.DECLINED)
+    yield _family("commitments_awaited", "Results that it has yet to vouch for.", awaited, "destination")
+    yield _family(
+        "oldest_awaited_commitment_seconds", "Since the oldest was delivered.", waits, "destination"
+    )
+    yield _family("commitments_declined", "Results that it will never vouch for.", declined, "destination")
+
+
+def _of_disk(connection: Connection, site: Site, status: NodeStatus) -> Iterator[Metric]:
+    yield _family("disk_size_bytes", "Size of the disk that images arrive on.", status.disk_bytes)
+    yield _family("disk_free_bytes", "Free space on that disk.", status.disk_free_bytes)
+    yield _family("disk_days_left", "Days until images are refused.", site.days_of_disk_left(connection))
 
 
 def _of_units(connection: Connection) -> Iterator[Metric]:

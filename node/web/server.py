@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import resource
 import signal
 import socket
+from functools import partial
 
 import uvicorn
 
@@ -13,10 +15,11 @@ from node.state.database.opening import connect
 from node.state.store.opening import open_store
 from node.terminal.logs import start_logging
 from node.web.app import make_app
+from node.web.connections import Connection
 from node.web.process import DRAIN_SECONDS, web_context
 from node.web.site import Site
 
-MAX_CONNECTIONS = 500
+_OPEN_FILES = 16_384
 
 
 class _Server(uvicorn.Server):
@@ -32,6 +35,7 @@ def run_server(settings: Settings, port: socket.socket, log_level: int) -> None:
     start_logging(log_level)
     # It quotes the bytes that it stumbles on.
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
+    _allow_many_files()
     site = Site(settings, connect(settings), open_store(settings))
     tls = web_context(settings.web)
     config = uvicorn.Config(
@@ -43,8 +47,16 @@ def run_server(settings: Settings, port: socket.socket, log_level: int) -> None:
         proxy_headers=False,  # the guard decides whom to believe
         lifespan="off",
         ws="none",
-        limit_concurrency=MAX_CONNECTIONS,
+        # Twice the time-out, so that a sender who merely falls silent gets an answer that says so.
+        http=partial(Connection, body_seconds=2 * settings.dicom.timeout_seconds),  # type: ignore[arg-type]
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
     with running([site.transfers, site.refusals], Shutdown(), grace_seconds=1):
         _Server(config).run([port])
+
+
+def _allow_many_files() -> None:
+    """The usual 1024 are too few for a file behind each connection, and for TLS handshakes that never end."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))

@@ -1,5 +1,6 @@
 """What every request shares."""
 
+import math
 import secrets
 import time
 from functools import cached_property
@@ -7,42 +8,53 @@ from typing import TYPE_CHECKING, Annotated
 
 from anyio import CapacityLimiter
 from fastapi import Depends, Path, Request
+from sqlalchemy import Connection
 
 from node.audit.access_log import record_view
 from node.audit.queries import NUMBER_LIMIT
 from node.flow.receive.access import RefusalLog
 from node.flow.receive.transfers import TransferWatch
+from node.operate.retention.forecast import days_of_disk_left
 from node.settings.model import Settings
 from node.state.database.base import Database
 from node.state.store.base import Store
 from node.web.accounts.roles import Caller
 from node.web.accounts.throttle import Throttle
 from node.web.certificates import certificate_expiries
+from node.web.health import HealthCheck
 from node.web.recent import Recent
 
 if TYPE_CHECKING:
     from node.web.viewer.pixels import Pictures
 
-MAX_TRANSFERS = 32
+_RECEIVING_THREADS = 32
 ONE_VIEW_SECONDS = 300
+_FORECAST_SECONDS = 900  # it reads the row of every stored file
 
 
 class Site:
     def __init__(self, settings: Settings, database: Database, store: Store) -> None:
         self.settings, self.database, self.store = settings, database, store
         self.transfers, self.refusals = TransferWatch(database), RefusalLog(database)
-        self.throttle = Throttle()
+        self.throttle, self.health = Throttle(), HealthCheck(database, store)
         self.certificates = certificate_expiries(settings)  # now: a file renewed later is not the one in use
         # Slow work has threads of its own, so that it cannot use up those that answer pages.
-        self.receiving, self.drawing = CapacityLimiter(MAX_TRANSFERS), CapacityLimiter(1)
+        self.receiving, self.drawing = CapacityLimiter(_RECEIVING_THREADS), CapacityLimiter(1)
         self.checking = CapacityLimiter(1)
         self._searches, self._views = Recent[str](5000), Recent[float](5000)
+        self._days_left, self._forecast_due_at = math.inf, 0.0
 
     @cached_property
     def pictures(self) -> "Pictures":
         from node.web.viewer.pixels import Pictures  # 100 MB of libraries, which wait for the first reader
 
         return Pictures(self.store)
+
+    def days_of_disk_left(self, connection: Connection) -> float:
+        if time.monotonic() >= self._forecast_due_at:
+            self._forecast_due_at = time.monotonic() + _FORECAST_SECONDS
+            self._days_left = days_of_disk_left(connection, self.settings.retention, self.store)
+        return self._days_left
 
     def hide_search(self, caller: Caller, text: str) -> str:
         """A key to stand in the address, which browsers and proxies keep, for text that may name a patient."""

@@ -30,6 +30,7 @@ _DOCUMENTED: dict[str, Any] = {
         202: {"description": "Some were stored; the answer lists the others"},
         400: {"description": "The body holds no DICOM object"},
         409: {"description": "None was stored"},
+        413: {"description": "The body is longer than any request may be"},
         415: {"description": "The body is not of DICOM files"},
         503: {"description": "None was stored, as the disk or the database is full or out of reach"},
     },

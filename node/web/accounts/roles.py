@@ -9,6 +9,7 @@ class Role(StrEnum):
     READER = "reader"
     AUDITOR = "auditor"
     SENDER = "sender"  # for tokens alone
+    MONITOR = "monitor"  # likewise
 
 
 class Right(StrEnum):
@@ -18,13 +19,15 @@ class Right(StrEnum):
     OPERATE = "operate"  # retry, resend, re-analyze and cancel
     SEND = "send"  # upload and STOW-RS
     MANAGE = "manage"  # users and tokens
+    MONITOR = "monitor"  # the metrics, from another machine
 
 
 RIGHTS = {
     Role.ADMINISTRATOR: frozenset(Right),
-    Role.READER: frozenset({Right.VIEW, Right.DECIDE}),
-    Role.AUDITOR: frozenset({Right.VIEW, Right.AUDIT}),
+    Role.READER: frozenset({Right.VIEW, Right.DECIDE, Right.MONITOR}),
+    Role.AUDITOR: frozenset({Right.VIEW, Right.AUDIT, Right.MONITOR}),
     Role.SENDER: frozenset({Right.SEND}),
+    Role.MONITOR: frozenset({Right.MONITOR}),
 }
 USER_ROLES = (Role.ADMINISTRATOR, Role.READER, Role.AUDITOR)
 

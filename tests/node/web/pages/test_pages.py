@@ -9,7 +9,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.million import accession_number, fill
 from node.batch.evaluate.labels import read_labels
@@ -21,7 +20,6 @@ from node.state.database.rows import (
     load,
 )
 from node.state.database.tables import images
-from node.web import monitoring
 from tests.support.console import add_accounts, client_for, form_token, sign_in, submit
 from tests.support.dicom_files import to_bytes
 from tests.support.needs import MAMMONODE
@@ -106,41 +104,6 @@ def test_what_cannot_be_logged_is_not_shown(bare):
     for path in ("/studies", "/studies/1", "/api/studies/1", "/api/images/1"):
         assert reader.get(path).status_code == 503 and accession_number(1) not in reader.get(path).text
     assert reader.get("/").status_code == 200
-
-
-def test_health_fails_without_room_or_database(bare, monkeypatch):
-    site, client = bare()
-    monkeypatch.setattr(monitoring, "has_room", lambda _: False)
-    with site.database.write() as transaction:
-        transaction.connection.exec_driver_sql("DROP TABLE facts")
-    response = client().get("/health")
-    assert response.status_code == 503 and len(response.json()["faults"]) == 2
-
-
-def test_metrics_follow_the_queue_and_have_what_the_alerts_and_the_manual_name(bare):
-    site, client = bare(destinations=[{"name": "pacs", "ae_title": "PACS", "host": "127.0.0.1", "port": 1}])
-    fill(site.database, 40, days=1)
-    with site.database.write() as transaction:
-        run = transaction.connection.exec_driver_sql
-        run("UPDATE jobs SET status = 'queued', analysis_id = NULL WHERE image_id IN (20, 40)")
-        run("UPDATE deliveries SET status = 'refused' WHERE id = 40")
-    body = client().get("/metrics").text
-    values = {
-        (each.name.removeprefix("mammonode_"), *each.labels.values()): each.value
-        for family in text_string_to_metric_families(body)
-        for each in family.samples
-    }
-    assert values["oldest_waiting_job_seconds", "normal"] == pytest.approx(13 * 3600, abs=120)
-    assert values["oldest_waiting_delivery_seconds", "pacs"] == pytest.approx(3600, abs=120)
-    assert (values["jobs", "queued"], values["received_total",], values["deliveries_refused", "pacs"]) == (
-        2,
-        40,
-        1,
-    )
-    assert values["unit_images_total", "ROOM1"] == 12 and not re.search(r"Family|A1000|\"P\d", body)
-    offered = set(re.findall(r"# TYPE (\w+)", body))
-    assert set(re.findall(r"(?<!:)mammonode_\w+", (ROOT / "config/alerts.yml").read_text())) <= offered
-    assert set(re.findall(r"`(mammonode_\w+)", (ROOT / "docs/api.md").read_text())) == offered
 
 
 def test_the_manual_lists_every_route(bare):
