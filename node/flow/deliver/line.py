@@ -5,12 +5,11 @@ from datetime import timedelta
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import Connection, Select, func
+from sqlalchemy import Connection, Select, func, select, union_all
 
 from node.flow.deliver.backoff import Backoff
 from node.records import DeliveryStatus, Priority
 from node.state.database.rows import DELIVERY_ROWS, Delivery, load
-from node.state.database.states import OUTSTANDING
 from node.state.database.tables import deliveries, results
 from node.state.database.transaction import utc_now
 
@@ -19,7 +18,8 @@ _ROUND_PER_KIND = 500
 _FAILURES_PER_KIND = 4  # a few show whether it has changed its mind, however many it has refused
 _QUICK_RESENDS = 3  # of a result that the archive takes and then loses; after these, one a day
 
-_IS_NEW = (deliveries.c.status == DeliveryStatus.PENDING) & (deliveries.c.attempts == 0)
+# Naming each priority lets the index go straight to the attempts.
+_IS_PENDING = (deliveries.c.status == DeliveryStatus.PENDING) & deliveries.c.priority.in_(list(Priority))
 
 
 class Line:
@@ -32,8 +32,7 @@ class Line:
         self._failures: Counter[str] = Counter()
 
     def next_batch(self, connection: Connection) -> list[Delivery]:
-        # Naming each priority lets the index skip all that have failed.
-        new = self._ours.where(_IS_NEW, deliveries.c.priority.in_(list(Priority)))
+        new = self._ours.where(_IS_PENDING, deliveries.c.attempts == 0)
         batch = load(
             connection, Delivery, new.order_by(*deliveries.c["priority", "attempts", "id"]).limit(BATCH)
         )
@@ -73,8 +72,14 @@ class Line:
             & (rows.attempts > _QUICK_RESENDS)
             & rows.changed_at.between(now - timedelta(days=1), now)
         )
-        place = func.row_number().over(partition_by=results.c.kind, order_by=(rows.changed_at, rows.id))
-        failed = self._ours.where(rows.status.in_(OUTSTANDING), ~_IS_NEW, ~rests)
-        ranked = failed.with_only_columns(rows.id, place.label("place")).subquery()
+        ours = self._ours.with_only_columns(rows.id, rows.changed_at, results.c.kind)
+        failed = union_all(
+            ours.where(_IS_PENDING, rows.attempts > 0),
+            ours.where(rows.status == DeliveryStatus.REFUSED, ~rests),
+        ).subquery()
+        place = func.row_number().over(
+            partition_by=failed.c.kind, order_by=(failed.c.changed_at, failed.c.id)
+        )
+        ranked = select(failed.c.id, place.label("place")).subquery()
         chosen = DELIVERY_ROWS.join(ranked, ranked.c.id == rows.id).where(ranked.c.place <= _ROUND_PER_KIND)
         return chosen.order_by(ranked.c.place, rows.priority, rows.id)
