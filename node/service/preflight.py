@@ -12,7 +12,7 @@ from node.flow.receive.spool import has_room
 from node.settings.base import read_secret
 from node.settings.model import NodeRole, Settings
 from node.state.database.base import outage_cause
-from node.state.database.opening import connect
+from node.state.database.opening import SQLITE_FILE, connect
 from node.state.lock import is_running
 from node.state.store.opening import store_faults
 from node.web.process import web_context
@@ -49,9 +49,13 @@ def check_storage(settings: Settings) -> list[str]:
         faults.append(f"data_dir: the disk of {nearest} is nearly full")
     if settings.database:
         try:
-            connect(settings).engine.connect().close()
+            with connect(settings).engine.connect() as connection:
+                if connection.exec_driver_sql("SHOW transaction_read_only").scalar() == "on":
+                    faults.append("database: it is read-only")
         except DatabaseError as error:
             faults.append(f"database: {outage_cause(error)}")
+    elif (file := settings.data_dir / SQLITE_FILE).exists() and not os.access(file, os.W_OK):
+        faults.append(f"data_dir: this user cannot write to {file}")
     return faults + store_faults(settings)
 
 

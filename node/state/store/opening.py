@@ -1,5 +1,6 @@
 """Opens the store that the settings name, and makes sure that it belongs to the database."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
@@ -37,10 +38,11 @@ def open_store(settings: Settings) -> Store:
 def store_faults(settings: Settings) -> list[str]:
     """Creates nothing."""
     try:
-        open_store(settings).identity()
+        (store := open_store(settings)).identity()
     except OSError as error:
         return [f"store: {error}"]
-    return []
+    is_read_only = store.incoming.exists() and not os.access(store.incoming, os.W_OK)
+    return [f"store: this user cannot write to {store.incoming}"] if is_read_only else []
 
 
 def prepare_store(store: Store) -> None:

@@ -8,6 +8,7 @@ from sqlalchemy import event
 
 from node.audit.verify import verify_log
 from node.operate.backup.copying import disposing
+from node.service.preflight import check_storage
 from node.settings.model import Settings
 from node.state.database.base import OUTAGES
 from node.state.database.opening import SQLITE_FILE, DatabaseUnusableError, open_database
@@ -40,6 +41,7 @@ def test_a_read_only_database_is_a_clear_error_at_the_start(postgres):
     settings = with_default(postgres, "default_transaction_read_only = on")
     with pytest.raises(DatabaseUnusableError, match="read-only"):
         open_database(settings, migrate=True)
+    assert "database: it is read-only" in check_storage(settings)
 
 
 @pytest.mark.parametrize("suffix", ["", "-wal"])
