@@ -16,7 +16,8 @@ class Connection(H11Protocol):
         super().__init__(*arguments, **options)
         self._body_seconds = body_seconds
         self._timer: asyncio.TimerHandle | None = None
-        self._bytes, self._since, self._was_held_up = 0, self.loop.time(), False
+        self._bytes, self._since = 0, self.loop.time()
+        self._was_held_up = False  # by the node, whose slowness is not the client's
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -60,7 +61,7 @@ class Connection(H11Protocol):
     def _watch(self, seconds: float) -> None:
         if self._timer:
             self._timer.cancel()
-        self._bytes, self._since, self._was_held_up = 0, self.loop.time(), False
+        self._bytes, self._since, self._was_held_up = 0, self.loop.time(), self.flow.read_paused
         self._timer = self.loop.call_later(seconds, self._judge)
 
     def _judge(self) -> None:
