@@ -47,7 +47,7 @@ def metrics(site: CurrentSite) -> Response:
     with site.database.read() as connection:
         status = node_status(site, connection)
         families = [*_of_queue(connection, status), *_of_peers(status), *_of_units(connection)]
-        families += [*_of_commitments(connection, site), *_of_disk(connection, site, status)]
+        families += [*_of_commitments(connection, site), *_of_disk(site, status)]
     can_receive = not from_thread.run(site.health.faults)
     families.append(_family("can_receive", "1 while the health check passes.", can_receive))
     return Response(generate_latest(_Scrape(families)), media_type=CONTENT_TYPE_LATEST)
@@ -136,10 +136,10 @@ def _of_commitments(connection: Connection, site: Site) -> Iterator[Metric]:
     yield _family("commitments_declined", "Results that it will never vouch for.", declined, "destination")
 
 
-def _of_disk(connection: Connection, site: Site, status: NodeStatus) -> Iterator[Metric]:
+def _of_disk(site: Site, status: NodeStatus) -> Iterator[Metric]:
     yield _family("disk_size_bytes", "Size of the disk that images arrive on.", status.disk_bytes)
     yield _family("disk_free_bytes", "Free space on that disk.", status.disk_free_bytes)
-    yield _family("disk_days_left", "Days until images are refused.", site.days_of_disk_left(connection))
+    yield _family("disk_days_left", "Days until images are refused.", site.forecast.days_left())
 
 
 def _of_units(connection: Connection) -> Iterator[Metric]:

@@ -1,6 +1,5 @@
 """What every request shares."""
 
-import math
 import secrets
 import time
 from functools import cached_property
@@ -8,13 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from anyio import CapacityLimiter
 from fastapi import Depends, Path, Request
-from sqlalchemy import Connection
 
 from node.audit.access_log import record_view
 from node.audit.queries import NUMBER_LIMIT
 from node.flow.receive.access import RefusalLog
 from node.flow.receive.transfers import TransferWatch
-from node.operate.retention.forecast import days_of_disk_left
+from node.operate.retention.forecast import Forecast
 from node.settings.model import Settings
 from node.state.database.base import Database
 from node.state.store.base import Store
@@ -29,7 +27,6 @@ if TYPE_CHECKING:
 
 _RECEIVING_THREADS = 32
 ONE_VIEW_SECONDS = 300
-_FORECAST_SECONDS = 900  # it reads the row of every stored file
 
 
 class Site:
@@ -42,19 +39,13 @@ class Site:
         self.receiving, self.drawing = CapacityLimiter(_RECEIVING_THREADS), CapacityLimiter(1)
         self.checking = CapacityLimiter(1)
         self._searches, self._views = Recent[str](5000), Recent[float](5000)
-        self._days_left, self._forecast_due_at = math.inf, 0.0
+        self.forecast = Forecast(settings.retention, database, store)
 
     @cached_property
     def pictures(self) -> "Pictures":
         from node.web.viewer.pixels import Pictures  # 100 MB of libraries, which wait for the first reader
 
         return Pictures(self.store)
-
-    def days_of_disk_left(self, connection: Connection) -> float:
-        if time.monotonic() >= self._forecast_due_at:
-            self._forecast_due_at = time.monotonic() + _FORECAST_SECONDS
-            self._days_left = days_of_disk_left(connection, self.settings.retention, self.store)
-        return self._days_left
 
     def hide_search(self, caller: Caller, text: str) -> str:
         """A key to stand in the address, which browsers and proxies keep, for text that may name a patient."""

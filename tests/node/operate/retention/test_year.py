@@ -8,12 +8,13 @@ import pytest
 from node.dicom.deflate import inflated
 from node.dicom.encoding import encode_file
 from node.flow.receive.spool import has_room
-from node.operate.retention.forecast import days_of_disk_left
+from node.operate.retention.forecast import Forecast, days_of_disk_left
 from node.operate.retention.purger import Purger
 from node.settings.retention import Retention
 from node.state.database.tables import jobs
 from tests.support.books import Books
 from tests.support.clock import set_clock
+from tests.support.needs import wait_for
 
 CASES = {
     "no destination": {"sent": False},
@@ -65,3 +66,5 @@ def test_the_forecast_counts_only_what_retention_may_not_delete(books, disk):
     assert days_left() == pytest.approx(13 * 7, rel=0.02)
     disk.others = disk.total
     assert days_left() == 0
+    forecast = Forecast(Retention(), books.database, books.store)
+    wait_for(lambda: forecast.days_left() == 0)
