@@ -44,10 +44,12 @@ class Postgres:
     def url(self, name="postgres"):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self):
+    def new_database(self, setting=None):
         name = f"test_{uuid4().hex}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
+            if setting:
+                connection.execute(f"ALTER DATABASE {name} SET {setting}")
         return self.url(name)
 
     def _answers(self):

@@ -4,9 +4,8 @@ from datetime import timedelta
 
 import pytest
 from pydicom import Dataset
-from pynetdicom import AE, build_context, build_role, evt
+from pynetdicom import AE, build_context, build_role
 
-from node.analysis.results.classes import SOP_CLASSES
 from node.dicom.network.association import Association
 from node.dicom.network.commitment import CommitmentReport
 from node.dicom.network.services import COMMITMENT, COMMITMENT_INSTANCE
@@ -14,22 +13,17 @@ from node.flow.deliver.commitment import record_commitment
 from node.flow.deliver.courier import Courier
 from node.state.database.tables import deliveries
 from node.state.database.transaction import utc_now
+from tests.support.archive import SilentArchive
 from tests.support.books import Books
 from tests.support.needs import wait_for
 from tests.support.node import Node
-from tests.support.peers import Pacs, modality
+from tests.support.peers import modality
 from tests.support.studies import one_view
 
 
 @pytest.fixture
 def archive():
-    """It acknowledges each request, keeps it in `requests`, and never reports."""
-    pacs = Pacs(classes=[*SOP_CLASSES.values(), COMMITMENT])
-    pacs.requests = []
-    pacs.handlers.append(
-        (evt.EVT_N_ACTION, lambda event: (pacs.requests.append(event.action_information) or 0, None))
-    )
-    with pacs:
+    with SilentArchive() as pacs:
         yield pacs
 
 
