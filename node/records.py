@@ -147,7 +147,7 @@ class AnalysisOptions:
 class ResultObject:
     """A finished DICOM file. Its bytes never change, so a retry repeats it exactly."""
 
-    kind: ResultKind
+    kind: ResultKind | NoteKind
     sop_class_uid: str
     sop_instance_uid: str
     series_uid: str

@@ -50,13 +50,17 @@ def count_to_remove(connection: Connection, settings: Settings) -> int:
 def removals(
     connection: Connection,
     settings: Settings,
+    *,
     study_ids: Collection[int] | None = None,
+    ids: Collection[int] | None = None,
     most: int | None = None,
 ) -> list[Removal]:
     """Oldest first."""
     query = _to_remove(settings)
     if study_ids is not None:
         query = query.where(results.c.study_id.in_(study_ids))
+    if ids is not None:
+        query = query.where(recalls.c.delivery_id.in_(ids))
     return load(connection, Removal, query.order_by(recalls.c.delivery_id).limit(most))
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from node.audit.queries import MARKS
 from node.audit.wording import counted
-from node.records import Status
+from node.records import ReasonKind, Rejection, Status
 from node.state.database.tables import analyses, images, jobs
 
 _HANGING_ORDER = {("R", "MLO"): 0, ("L", "MLO"): 1, ("R", "CC"): 2, ("L", "CC"): 3}
@@ -37,6 +37,9 @@ class StudyImage:
     reason: str | None
     analysis_id: int | None
     marks: int | None
+    reason_kind: ReasonKind | None = None
+    rejection: Rejection | None = None  # the code of the note that rejected it
+    set_aside_at: datetime | None = None  # when its study was given to another patient than it names
 
     @property
     def name(self) -> str:
@@ -45,6 +48,12 @@ class StudyImage:
     @property
     def state(self) -> tuple[str, str]:
         """A tone and a label. Only an image that was analyzed, has no mark and is still there is ever `clear`."""
+        if self.reason_kind is ReasonKind.ERASED:
+            return "purged", "Erased"
+        if self.rejection or self.set_aside_at:
+            return "skipped", "Rejected" if self.rejection else "Set aside"
+        if self.status == Status.ANALYZED and not self.is_current and self.sop_instance_uid:
+            return "skipped", "Replaced"
         if self.status == Status.ANALYZED:
             tone, label = ("marked", counted(self.marks, "mark")) if self.marks else ("clear", "No findings")
             return ("purged", f"Deleted; had {label.lower()}") if self.purged_at else (tone, label)
@@ -53,7 +62,7 @@ class StudyImage:
 
 
 def images_of(connection: Connection, study_ids: Collection[int]) -> dict[int, list[StudyImage]]:
-    sources = {"status": jobs.c.status, "reason": jobs.c.reason, "analysis_id": jobs.c.analysis_id}
+    sources = {name: jobs.c[name] for name in ("status", "reason", "reason_kind", "analysis_id")}
     columns = {**images.c, **sources, "marks": MARKS}
     query = (
         select(images.c.study_id, *(columns[name] for name in StudyImage.__annotations__))
@@ -68,7 +77,10 @@ def images_of(connection: Connection, study_ids: Collection[int]) -> dict[int, l
 
 
 def mammograms_among(contents: Sequence[StudyImage]) -> list[StudyImage]:
-    """In hanging order, without duplicates, mended copies and the raw twins of views that are there."""
+    """In hanging order, without duplicates, replaced copies and the raw twins of views that are there.
+
+    Those that were rejected or set aside are shown only where there is no other.
+    """
     standing = {image.sop_instance_uid: image.id for image in contents if image.is_current}
     presented = {(image.side, image.view) for image in contents if image.is_standard_view}
 
@@ -76,7 +88,8 @@ def mammograms_among(contents: Sequence[StudyImage]) -> list[StudyImage]:
         if image.for_processing and image.status == Status.SKIPPED and (image.side, image.view) in presented:
             return False
         copy = standing.get(image.sop_instance_uid, image.id)
-        return copy == image.id or (copy < image.id and image.status == Status.FAILED)  # a conflict
+        return copy == image.id or image.reason_kind is ReasonKind.CONFLICT
 
     shown = [image for image in contents if image.is_mammogram and is_shown(image)]
+    shown = [image for image in shown if not (image.rejection or image.set_aside_at)] or shown
     return sorted(shown, key=lambda image: (_HANGING_ORDER.get((image.side, image.view), 4), image.id))

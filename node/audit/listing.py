@@ -25,6 +25,7 @@ class ListedJob:
     study_uid: str
     accession_number: str
     marks: int | None
+    held: bool  # its study
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ def job_rows(
         .add_columns(
             *images.c["sender", "side", "view"], *studies.c["study_uid", "accession_number"], analyses.c.marks
         )
+        .add_columns(studies.c.held_since.is_not(None).label("held"))
         .join_from(jobs, images)
         .join(studies)
         .outerjoin(analyses, and_(analyses.c.id == jobs.c.analysis_id, jobs.c.status.not_in(OPEN)))

@@ -11,7 +11,7 @@ from node.analysis.outcome import Outcome
 from node.audit.contents import StudyImage, images_of
 from node.audit.queries import Event
 from node.audit.standing import Note, standing_of
-from node.records import DeliveryStatus, ResultKind, Status
+from node.records import DeliveryStatus, NoteKind, RecallKind, ResultKind, Status
 from node.settings.model import Settings
 from node.state.database.rows import (
     load_study,
@@ -53,12 +53,14 @@ class ResultTrace:
     id: int
     image_id: int | None  # null for a report of the whole study
     analysis_ids: list[int]  # what it shows
-    kind: ResultKind
+    kind: ResultKind | NoteKind
     sop_instance_uid: str
     sha256: str
     size: int
     created_at: datetime
     purged_at: datetime | None
+    recalled_at: datetime | None
+    recall_kind: RecallKind | None
     deliveries: list[DeliveryTrace]
 
 
@@ -69,6 +71,9 @@ class StudyTrace:
     patient_id: str
     accession_number: str
     study_date: str
+    held_since: datetime | None
+    withdrawn_at: datetime | None
+    erased_at: datetime | None
     standing: list[Note]
     images: list[StudyImage]
     analyses: list[AnalysisTrace]

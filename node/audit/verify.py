@@ -10,7 +10,7 @@ from sqlalchemy import select, type_coerce
 from sqlalchemy.types import NullType
 
 from node.errors import NodeError
-from node.state.audit_chain import GENESIS, link_hash
+from node.state.audit_chain import ERASED_DETAIL, GENESIS, matches_hash, seals_on_record
 from node.state.database.base import Database
 from node.state.database.tables import audit_events
 
@@ -30,14 +30,22 @@ class Verification:
     events: int  # how many are sound, from the first on
     head: str | None = None  # NUMBER:HASH of the last event, if intact
     fault: str | None = None
+    erased: int = 0  # events whose details went with an erased patient
 
 
 def verify_log(database: Database, kept_head: str | None = None) -> Verification:
     """Only a head kept elsewhere shows a cut-off end, or a log that was written anew from some event on."""
     kept_number, kept_hash = _parse_head(kept_head) if kept_head is not None else (0, GENESIS)
-    number, previous = 0, GENESIS
+    number, previous, erased = 0, GENESIS, 0
+    seals: dict[str, str] = {}
     for event in _events(database):
-        fault = _fault_in(event, number + 1, previous)
+        fault = _fault_in(event, number + 1, previous, seals)
+        if str(event["detail"]).startswith(ERASED_DETAIL):
+            erased += 1
+            if fault:  # the first such event, or one that was erased during this walk
+                with database.read() as connection:
+                    seals = seals_on_record(connection)
+                fault = _fault_in(event, number + 1, previous, seals)
         if not fault and event["id"] == kept_number and event["hash"] != kept_hash:
             fault = f"Event {kept_number} is not the kept head: the log was rewritten, or is another node's"
         if fault:
@@ -50,7 +58,7 @@ def verify_log(database: Database, kept_head: str | None = None) -> Verification
         return Verification(
             intact=False, events=0, fault="The log is empty, though every start of a node writes to it"
         )
-    return Verification(intact=True, events=number, head=f"{number}:{previous}")
+    return Verification(intact=True, events=number, head=f"{number}:{previous}", erased=erased)
 
 
 def _parse_head(text: str) -> tuple[int, str]:
@@ -74,7 +82,7 @@ def _events(database: Database) -> Iterator[dict[str, Any]]:
         query = _EVENTS.where(audit_events.c.id > rows[-1][0])
 
 
-def _fault_in(event: dict[str, Any], expected: int, previous: str) -> str | None:
+def _fault_in(event: dict[str, Any], expected: int, previous: str, seals: dict[str, str]) -> str | None:
     if event["id"] < expected:
         return f"Event {event['id']} was inserted"
     if event["id"] == expected + 1:
@@ -83,7 +91,7 @@ def _fault_in(event: dict[str, Any], expected: int, previous: str) -> str | None
         return f"Events {expected} to {event['id'] - 1} were removed"
     try:
         at = datetime.fromisoformat(event["at"]) if isinstance(event["at"], str) else event["at"]
-        is_sound = link_hash(previous, event | {"at": _as_utc(at)}) == event["hash"]
+        is_sound = matches_hash(previous, event | {"at": _as_utc(at)}, seals)
     except (ValueError, TypeError, AttributeError):
         is_sound = False
     return None if is_sound else f"Event {expected} does not match its hash: it was edited or moved"

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from node.records import ResultKind
+from node.analysis.results.classes import RECALL_REASONS
+from node.records import NoteKind, Rejection, ResultKind
 
 KIND_NAMES: dict[str, str] = {
     ResultKind.SEG: "Segmentation",
@@ -12,11 +13,31 @@ KIND_NAMES: dict[str, str] = {
     ResultKind.CAPTURE: "Secondary capture",
     ResultKind.CAD_SR: "CAD report",
     ResultKind.MEASUREMENT_SR: "Measurement report",
+    NoteKind.REJECTION: "Rejection note",
 }
+REJECTIONS: dict[str, str] = {
+    Rejection.QUALITY: "rejected for its quality",
+    Rejection.PATIENT_SAFETY: "rejected for patient safety",
+    Rejection.WRONG_WORKLIST_ENTRY: "rejected for a wrong worklist entry",
+}
+_RECALLS = {str(kind): reason for kind, reason in RECALL_REASONS.items()}
 
 _SENTENCES = {
     "image.received": "Received from {sender} by {via}",
     "image.superseded": "Replaced by a sound copy, image {by}",
+    "image.corrected": "Corrected by image {by}, in its {changed}",
+    "image.rejected": "The note in object {by} says that it is {code}",
+    "image.set_aside": "Set aside: the study is another patient's",
+    "study.held": "Held: the images name more than one patient",
+    "study.released": "No longer held",
+    "result.recalled": "{kind} recalled. {recall_kind}",
+    "delivery.held": "{kind} held back from {destination}",
+    "operator.correct": "Gave the study to the patient of image {image}",
+    "operator.withdraw": "Withdrew the study",
+    "operator.reinstate": "Took the withdrawal back",
+    "operator.removed": "{kind} removed by hand at {destination}",
+    "operator.send_period": "Asked to send the results of the studies received {period}",
+    "patient.erased": "Erased a patient: {objects} objects, {results} results",
     "image.purged": "Image deleted",
     "result.purged": "Result file deleted",
     "job.queued": "Queued again",
@@ -81,7 +102,13 @@ def describe(action: str, detail: dict[str, Any]) -> str:
     words["kind"] = KIND_NAMES.get(str(words["kind"]), words["kind"])
     words["marks"] = counted(words["marks"], "mark") if words["marks"] else "no findings"
     words["changes"] = ", ".join(words["changes"]) if isinstance(words["changes"], dict) else ""
+    changed = words["changed"] if isinstance(words["changed"], list) else []
+    words["changed"] = ", ".join(str(each).replace("_", " ").replace(" id", " ID") for each in changed)
+    words["code"] = REJECTIONS.get(str(words["code"]), "")
+    words["recall_kind"] = _RECALLS.get(str(words["recall_kind"]), "")
     plain = action.replace(".", " ").replace("_", " ").capitalize()
+    if words["erased"]:
+        return f"{plain}; its details were erased"
     sentence = _SENTENCES[action].format_map(words) if action in _SENTENCES else plain
     sentence = f"The earlier outcome stands. {sentence}" if words["kept"] else sentence
     cause = words["reason"] or (words["answer"] if action.startswith("delivery.") else "")

@@ -52,6 +52,10 @@ def verify(
         print(export.as_json(found))
     elif found.intact:
         print(f"The log is intact: {found.events} events{', the kept head among them' if head else ''}.")
+        if found.erased:
+            print(
+                f"The details of {found.erased} were erased; the events `patient.erased` say when and by whom."
+            )
         print(f"Head: {found.head}")
         print("Keep it off this machine; --head then shows a log that was cut off or written anew.")
     else:

@@ -33,9 +33,10 @@ def jobs(
     ] = None,
 ) -> None:
     """List the received images and what became of each."""
+    from node.audit.attention import count_to_remove, held_studies
     from node.audit.listing import job_rows, waiting_deliveries
 
-    _, database = open_node(config)
+    settings, database = open_node(config)
     with database.read() as connection:
         rows = job_rows(
             connection, status=status, accession=accession, last=last or (None if as_json else _TABLE_ROWS)
@@ -50,6 +51,13 @@ def jobs(
         for each in waiting_deliveries(connection):
             cause = f" ({each.cause})" if each.cause else ""
             print(printable(f"To {each.destination}: {each.count} {each.status}{cause}"))
+        for study in held_studies(connection):
+            print(
+                f"HELD: study {study.id} names more than one patient, and nothing goes out for it. "
+                f"Settle it with `mammonode correct --study {study.id}`."
+            )
+        if left := count_to_remove(connection, settings):
+            print(f"Recalled results to remove by hand: {left}. `mammonode recalls` lists them.")
 
 
 def _print_table(jobs: "Iterator[ListedJob]") -> int:
@@ -69,4 +77,5 @@ def _print_table(jobs: "Iterator[ListedJob]") -> int:
 
 def _cells(job: "ListedJob") -> list[str]:
     where = (job.image_id, job.study_id, job.received_at, job.sender, job.accession_number)
-    return [as_cell(value) for value in (*where, job.side + job.view, job.status, job.marks, job.reason)]
+    status = f"{job.status}, HELD" if job.held else job.status
+    return [as_cell(value) for value in (*where, job.side + job.view, status, job.marks, job.reason)]

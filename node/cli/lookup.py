@@ -7,6 +7,8 @@ import typer
 from node.errors import NodeError
 
 if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
     from node.state.database.base import Database
 
 
@@ -57,12 +59,28 @@ def find_studies(
             if not numbers:
                 raise WhichStudyError(f"No study has {which} accession number, patient ID or UID")
             if len(numbers) > 1 and not several:
+                numbers = _standing_row(connection, numbers)
+            if len(numbers) > 1 and not several:
                 listed = ", ".join(map(str, numbers[:20]))
                 raise WhichStudyError(f"Studies {listed} all have {which} identifier; choose with --study")
             copies = select(images.c.id).where(images.c.sop_instance_uid == key)
             image = connection.scalar(copies.order_by(images.c.is_current.desc(), images.c.id))
             found += [(each, image) for each in numbers]
     return list(dict.fromkeys(found))
+
+
+def _standing_row(connection: "Connection", numbers: list[int]) -> list[int]:
+    """One study UID under several patient IDs is one study, and means the row that its images stand in."""
+    from node.state.database.dossier import load_dossier
+
+    dossier = load_dossier(connection, numbers[0])
+    if not {study.id for study in dossier.studies}.issuperset(numbers):
+        return numbers
+    return [
+        next(
+            (view.study_id for view in dossier.views if view.stands and view.study_id in numbers), numbers[0]
+        )
+    ]
 
 
 def find_mammograms(database: "Database", keys: list[str] | None, number: int | None) -> list[int]:

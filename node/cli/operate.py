@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _HELP = {
     Action.RETRY: "Try a study's failed images and waiting results again, now.",
-    Action.RESEND: "Send a study's latest results again, byte for byte.",
+    Action.RESEND: "Send a study's latest results again, byte for byte, or a period's for the first time.",
     Action.REANALYZE: "Analyze a study again; a new report cites the old one.",
     Action.CANCEL: "Give up a study's waiting images and results.",
 }
@@ -35,11 +35,38 @@ def _command(action: Action) -> Callable[..., None]:
                 "--all", help="Every study that has any.", hidden=action not in (Action.RETRY, Action.CANCEL)
             ),
         ] = False,
+        since: Annotated[
+            str,
+            typer.Option(
+                metavar="DATE",
+                help="In place of a study: all that was never sent of those received from this month, day or time on.",
+                hidden=action is not Action.RESEND,
+            ),
+        ] = "",
+        until: Annotated[
+            str,
+            typer.Option(
+                metavar="DATE",
+                help="Up to and including this month or day.",
+                hidden=action is not Action.RESEND,
+            ),
+        ] = "",
         config: Config = None,
     ) -> None:
-        from node.operate.actions import NothingToDoError, act
+        from node.audit.period import Period
+        from node.operate.actions import act
+        from node.operate.requests import NothingToDoError
+        from node.operate.sending import send_period
 
         settings, database = open_node(config)
+        if since or until:
+            if keys or study or everywhere or action is not Action.RESEND:
+                raise WhichStudyError("--since and --until go with resend, and in place of a study")
+            period = Period.parse(since, until)
+            print(
+                send_period(settings, database, period, destination=destination, actor=shell_actor()).message
+            )
+            return
         if everywhere and (keys or study or action not in (Action.RETRY, Action.CANCEL)):
             raise WhichStudyError("--all goes with retry and cancel, and in place of a study")
         targets = _stuck(database, action, destination) if everywhere else find_studies(database, keys, study)

@@ -34,4 +34,6 @@ def print_table(records: Iterable[Any], columns: str, indent: str = "") -> None:
 
 
 def as_cell(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(as_cell, value))
     return f"{value:%Y-%m-%d %H:%M:%S}" if isinstance(value, datetime) else printable(value)

@@ -35,6 +35,7 @@ def print_trace(trace: "StudyTrace") -> None:
                 "shows analyses": ", ".join(map(str, result.analysis_ids)),
                 "file SHA-256": result.sha256,
                 "deleted": result.purged_at,
+                "recalled": result.recalled_at,
             },
             *(
                 (

@@ -1,14 +1,16 @@
 """What an operator can do to a study or one of its images. The command line and the console both call this."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from node.audit.wording import counted
-from node.errors import NodeError
-from node.flow.deliver.outbox import queue_deliveries
+from node.flow.correct.review import update_hold
 from node.flow.dispatch.settle import keep_earlier_outcome, settle
-from node.records import Action, Commitment, DeliveryStatus, Priority, Reason, ReasonKind, Status
+from node.operate.requests import NothingToDoError, queue_again, send_again
+from node.operate.sending import send_latest
+from node.records import Action, Commitment, DeliveryStatus, Reason, ReasonKind, Status
 from node.settings.model import Settings
 from node.state.database.base import Database
+from node.state.database.dossier import rows_sharing_uid
 from node.state.database.rows import (
     DELIVERY_ROWS,
     JOB_ROWS,
@@ -16,20 +18,14 @@ from node.state.database.rows import (
     Job,
     load,
     load_study,
-    results_of,
 )
-from node.state.database.states import OPEN, OUTSTANDING, audit_delivery, move_delivery, move_job
+from node.state.database.states import OPEN, OUTSTANDING, audit_delivery, move_delivery
 from node.state.database.tables import deliveries, images, results, studies
 from node.state.database.transaction import Transaction
 from node.state.database.wakeups import Topic
 from node.workers.task import Finished
 
 _CANCELLED = Reason(ReasonKind.CANCELLED, "Cancelled by an operator")
-_REQUESTED = Reason(ReasonKind.REQUESTED, "Asked for by an operator")
-
-
-class NothingToDoError(NodeError):
-    """Nothing in the study is in a state that the action applies to."""
 
 
 def act(
@@ -45,6 +41,9 @@ def act(
     """Returns a sentence on what was done. `destination` narrows the action to deliveries there."""
     if destination and not settings.destinations_named([destination]) and action is not Action.CANCEL:
         raise NothingToDoError(f"No destination is named {destination!r}")
+    with database.write() as transaction:  # apart, as a refusal must not undo the hold that caused it
+        if load_study(transaction.connection, study_id).study_uid:
+            update_hold(transaction, study_id)
     with database.write(actor) as transaction:
         transaction.audit(f"operator.{action}", study_id=study_id, image_id=image_id, destination=destination)
         return _ACTIONS[action](_Operation(transaction, settings, study_id, image_id, destination))
@@ -60,15 +59,11 @@ class _Operation:
         destination: str | None,
     ) -> None:
         self.transaction, self.settings = transaction, settings
-        self.study_id, self.destination = study_id, destination
+        self.study_id, self.image_id, self.destination = study_id, image_id, destination
         connection = transaction.connection
         all_jobs = load(connection, Job, JOB_ROWS.where(images.c.study_id == study_id))
         sent = load(connection, Delivery, DELIVERY_ROWS.where(results.c.study_id == study_id))
-        self.all_jobs = [job for job in all_jobs if image_id in (None, job.image_id)]
-        self.jobs = [] if destination else self.all_jobs
-        self.results = [
-            each for each in results_of(connection, study_id) if image_id in (None, each.image_id)
-        ]
+        self.jobs = [] if destination else [job for job in all_jobs if image_id in (None, job.image_id)]
         self.deliveries = [
             each
             for each in sent
@@ -76,9 +71,9 @@ class _Operation:
         ]
 
     def retry(self) -> str:
-        failed = self._queue([job for job in self.jobs if job.status == Status.FAILED])
+        failed = queue_again(self.transaction, [job for job in self.jobs if job.status == Status.FAILED])
         waiting = [row for row in self.deliveries if row.status in OUTSTANDING]
-        self._send_again([row for row in waiting if row.status == DeliveryStatus.REFUSED])
+        send_again(self.transaction, [row for row in waiting if row.status == DeliveryStatus.REFUSED])
         study = load_study(self.transaction.connection, self.study_id)
         if study.report_error and study.report_due_at:
             self.transaction.update(studies, self.study_id, report_due_at=self.transaction.now)
@@ -88,42 +83,31 @@ class _Operation:
         return f"Trying again: {counted(failed, 'image')}, {counted(len(waiting), 'result')}."
 
     def reanalyze(self) -> str:
-        count = self._queue([job for job in self.jobs if job.is_current and job.is_mammogram])
-        if not count:
-            raise NothingToDoError("There is no finished mammogram that is still stored")
-        return f"Queued {counted(count, 'image')} for analysis; a new report will follow."
-
-    def resend(self) -> str:
-        """Sends the latest results, also to a destination that never had them, as after a silent week."""
-        if self.settings.silent:
-            raise NothingToDoError("The node is in silent mode, and sends nothing")
-        # An image's results count only while a report shows that very analysis.
-        reports = {row.kind: row for row in self.results if row.image_id is None}
-        shown = {job.analysis_id for job in self.all_jobs if job.is_current and not job.for_processing}
-        shown.update(*(report.analysis_ids for report in reports.values()))
-        latest = [
-            *reports.values(),
-            *(row for row in self.results if row.image_id and row.analysis_ids[0] in shown),
-        ]
-        kept = {row.id for row in latest if not row.purged_at}
-        again = [row for row in self.deliveries if row.result_id in kept]
-        self._send_again([row for row in again if row.status != DeliveryStatus.PENDING])
-        routed = {name for job in self.all_jobs for name in job.destinations}
-        targets = self.settings.destinations_named([self.destination] if self.destination else routed)
-        count = len(again) + sum(
-            queue_deliveries(self.transaction, targets, id, Priority.HIGH) for id in sorted(kept)
+        count = queue_again(
+            self.transaction, [job for job in self.jobs if job.is_current and job.is_mammogram]
         )
         if not count:
-            raise NothingToDoError(
-                "No stored result is of a kind that the destination takes"
-                if targets
-                else "The study was routed to no destination; name one"
-            )
-        return f"Sending {counted(count, 'result')} again."
+            raise NothingToDoError("There is no finished mammogram that is still stored")
+        alike = rows_sharing_uid(self.transaction.connection, self.study_id)
+        is_stopped = any(study.held_since or study.withdrawn_at for study in alike)
+        then = (
+            "the study is held or withdrawn, so nothing is sent" if is_stopped else "a new report will follow"
+        )
+        return f"Queued {counted(count, 'image')} for analysis; {then}."
+
+    def resend(self) -> str:
+        sent = send_latest(
+            self.transaction,
+            self.settings,
+            self.study_id,
+            image_id=self.image_id,
+            destination=self.destination,
+        )
+        return f"Sending {counted(sent, 'result')} again."
 
     def cancel(self) -> str:
         open_jobs = [job for job in self.jobs if job.status in OPEN]
-        waiting = [row for row in self.deliveries if row.status in OUTSTANDING]
+        waiting = [row for row in self.deliveries if row.status in (*OUTSTANDING, DeliveryStatus.HELD)]
         unconfirmed = [row for row in self.deliveries if row.commitment == Commitment.AWAITED]
         if not open_jobs and not waiting and not unconfirmed:
             raise NothingToDoError("No image and no result is waiting")
@@ -143,24 +127,6 @@ class _Operation:
             self.transaction.update(deliveries, delivery.id, commitment=None)
             audit_delivery(self.transaction, delivery, "commitment.cancelled", _CANCELLED.text)
         return f"Cancelled {counted(len(open_jobs), 'image')} and {counted(len(waiting + unconfirmed), 'result')}."
-
-    def _queue(self, jobs: Sequence[Job]) -> int:
-        ready = [job for job in jobs if job.status not in OPEN and not job.purged_at]
-        for job in ready:
-            move_job(self.transaction, job, Status.QUEUED, _REQUESTED, crashes=0)
-        return len(ready)
-
-    def _send_again(self, rows: Sequence[Delivery]) -> None:
-        for delivery in rows:
-            move_delivery(
-                self.transaction,
-                delivery,
-                DeliveryStatus.PENDING,
-                _REQUESTED.text,
-                attempts=0,
-                commitment=None,
-            )
-        self.transaction.wake(Topic.RETRY_NOW)
 
 
 _ACTIONS: dict[Action, Callable[[_Operation], str]] = {

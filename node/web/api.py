@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from anyio import to_thread
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi import Query, Request, Response
 
 from node.audit.access_log import stream_search
 from node.audit.drift import UnitDay, marks_per_day
@@ -23,29 +23,17 @@ from node.state.database.rows import load_study
 from node.web import downloads
 from node.web.access import caller_who_may
 from node.web.accounts.roles import Caller, Right
+from node.web.api_shared import Done, Operator, Viewer, api_router
 from node.web.downloads import Format
 from node.web.search import Before, EventCriteria, ImageCriteria, StudyPage, Within, search_studies
 from node.web.site import CurrentSite, Number, Site
 from node.web.status import NodeStatus, node_status
 from pipeline.records import Findings
 
+router = api_router()
 
-async def _refuse_unknown_parameters(request: Request) -> None:
-    """A mistyped filter must not give an export of everything."""
-    described = (
-        request.app.openapi()["paths"].get(request.scope["route"].path, {}).get(request.method.lower(), {})
-    )
-    known = sorted(each["name"] for each in described.get("parameters", ()) if each["in"] == "query")
-    for name in request.query_params.keys() - known:
-        raise HTTPException(400, f"Unknown parameter {name[:64]!r}; this takes {', '.join(known) or 'none'}")
-
-
-router = APIRouter(prefix="/api", dependencies=[Depends(_refuse_unknown_parameters)])
-
-Viewer = Annotated[Caller, caller_who_may(Right.VIEW)]
 Reader = Annotated[Caller, caller_who_may(Right.DECIDE)]
 Auditor = Annotated[Caller, caller_who_may(Right.AUDIT)]
-Operator = Annotated[Caller, caller_who_may(Right.OPERATE)]
 As = Annotated[Format, Query(alias="format", description="`json` is one object a line")]
 
 
@@ -55,11 +43,6 @@ class ImageFindings:
     analysis_id: int | None
     findings: Findings | None  # null, never empty, unless the image was analyzed
     decisions: list[Decision]
-
-
-@dataclass(frozen=True)
-class Done:
-    message: str
 
 
 def _lines_of(kind: type) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from node import RESEARCH_USE, VERSION
+from node.analysis.results.classes import RECALL_REASONS
 from node.audit.wording import KIND_NAMES, counted
 from node.state.database.transaction import utc_now
 from node.web.access import form_token
@@ -72,6 +73,7 @@ _TEMPLATES.globals.update(
     RESEARCH_USE=RESEARCH_USE,
     VERSION=VERSION,
     KIND_NAMES=KIND_NAMES,
+    RECALL_REASONS=RECALL_REASONS,
     Right=Right,
     with_query=with_query,
     now=utc_now,

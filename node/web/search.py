@@ -1,19 +1,21 @@
 """A request's criteria, and the studies that meet them."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Query, Request
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from node.audit.access_log import record_search
 from node.audit.contents import StudyImage, images_of, mammograms_among
 from node.audit.criteria import Criteria
+from node.audit.newest import newest_of
 from node.audit.period import Period
 from node.audit.queries import NUMBER_LIMIT, ImageQuery
 from node.records import DeliveryStatus, Status
-from node.state.database.tables import deliveries, results, studies
+from node.state.database.tables import studies
 from node.web.accounts.roles import Caller
 from node.web.site import CurrentSite, Site
 
@@ -37,7 +39,12 @@ class StudySummary:
     mammograms: list[StudyImage]  # the first few
     mammogram_count: int
     awaits_report: bool
-    deliveries: dict[DeliveryStatus, int]
+    deliveries: dict[DeliveryStatus, int]  # of its newest results, and of any that still waits
+    is_behind: bool  # a destination has an older report, and not the newest
+    is_recalled: bool  # results were recalled, and none has taken their place
+    held_since: datetime | None
+    withdrawn_at: datetime | None
+    erased_at: datetime | None
 
 
 @dataclass(frozen=True)
@@ -100,12 +107,7 @@ def search_studies(site: Site, caller: Caller, criteria: Criteria, before: int |
         numbers = list(places)[:PAGE_ROWS]
         rows = {row.id: row for row in connection.execute(select(studies).where(studies.c.id.in_(numbers)))}
         contents = images_of(connection, numbers)
-        sent = connection.execute(
-            select(results.c.study_id, deliveries.c.status, func.count())
-            .join_from(results, deliveries)
-            .where(results.c.study_id.in_(numbers))
-            .group_by(results.c.study_id, deliveries.c.status)
-        ).all()
+        newest = newest_of(connection, numbers)
 
     def summary(number: int) -> StudySummary:
         row, mammograms = rows[number], mammograms_among(contents[number])
@@ -116,7 +118,9 @@ def search_studies(site: Site, caller: Caller, criteria: Criteria, before: int |
             mammograms=mammograms[:_MAX_LISTED],
             mammogram_count=len(mammograms),
             awaits_report=bool(row.report_due_at),
-            deliveries={DeliveryStatus(status): count for study, status, count in sent if study == number},
+            deliveries=Counter(each.status for each in newest[number].deliveries),
+            is_behind=bool(newest[number].behind),
+            is_recalled=bool(newest[number].recalled and not newest[number].results),
         )
 
     record_search(site.database, caller.actor, "studies", criteria, numbers)

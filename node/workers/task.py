@@ -1,14 +1,14 @@
 """What a worker runs: files and options in, files and an outcome out. It sees no database."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from node import VERSION
-from node.analysis.outcome import Outcome, ReportedImage
-from node.analysis.results.classes import ResultReference
+from node.analysis.outcome import Outcome
+from node.analysis.results.classes import Report
 from node.dicom.deflate import deflated
-from node.records import AnalysisOptions, Reason, ReasonKind, ResultKind, ResultObject, Status
+from node.records import AnalysisOptions, NoteKind, Reason, ReasonKind, ResultKind, ResultObject, Status
 from node.state.store.base import DamagedFileError, Store, StoredFile, new_key
 from node.workers.base import OtherBuildError
 from pipeline.methods import load_method
@@ -16,7 +16,7 @@ from pipeline.methods import load_method
 
 @dataclass(frozen=True, kw_only=True)
 class StoredResult(StoredFile):
-    kind: ResultKind
+    kind: ResultKind | NoteKind
     sop_class_uid: str
     sop_instance_uid: str
     series_uid: str
@@ -51,12 +51,10 @@ def analyze_stored(store: Store, file: StoredFile, options: AnalysisOptions, bui
     return Finished(outcome=analysis.outcome, results=results, seconds=time.perf_counter() - started)
 
 
-def write_stored_report(
-    store: Store, kind: ResultKind, images: Sequence[ReportedImage], predecessor: ResultReference | None
-) -> StoredResult:
+def write_stored_report(store: Store, report: Report) -> StoredResult:
     from node.analysis.results.study import write_report  # likewise
 
-    return store_result(store, write_report(kind, images, predecessor))
+    return store_result(store, write_report(**vars(report)))
 
 
 def store_result(store: Store, result: ResultObject) -> StoredResult:

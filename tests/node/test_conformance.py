@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from node.analysis.results.classes import SOP_CLASSES
+from node.analysis.results.classes import NOTE_CLASSES, SOP_CLASSES
 from node.dicom.network.listener import service_contexts
 from node.dicom.network.negotiation import PREFERENCE
 from node.dicom.network.services import COMMITMENT, FIND, MOVE
@@ -30,4 +30,6 @@ def test_transfer_syntaxes_and_their_ranks():
 
 def test_objects_created():
     rows = table("Objects created")
-    assert {kind: row[2] for row in rows for kind in re.findall("`(.+?)`", row[0])} == SOP_CLASSES
+    assert {
+        kind: row[2] for row in rows for kind in re.findall("`(.+?)`", row[0])
+    } == SOP_CLASSES | NOTE_CLASSES

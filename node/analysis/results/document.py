@@ -4,31 +4,32 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from pydicom import Dataset
 from pydicom.uid import generate_uid
 
 from node import VERSION
-from node.analysis.results.classes import SOP_CLASSES
+from node.analysis.results.classes import NOTE_CLASSES, SOP_CLASSES
 from node.analysis.results.source import Source
 from node.analysis.results.wording import describe, headline
 from node.dicom.encoding import Attributes, encode_file
 from node.dicom.patient import patient_and_study
 from node.dicom.purpose import EQUIPMENT_NAME
-from node.records import STUDY_KINDS, ResultKind, ResultObject
+from node.records import STUDY_KINDS, NoteKind, ResultKind, ResultObject
 
 
-class _Series(NamedTuple):
+class Series(NamedTuple):
     modality: str
     number: int  # high, so that viewers list results after the images
     name: str
 
 
 _SERIES = {
-    ResultKind.MEASUREMENT_SR: _Series("SR", 9001, "CAD marks"),
-    ResultKind.CAD_SR: _Series("SR", 9002, "CAD report"),
-    ResultKind.SEG: _Series("SEG", 9003, "CAD masks"),
-    ResultKind.SEG_STRICT: _Series("SEG", 9004, "CAD masks"),
-    ResultKind.GSPS: _Series("PR", 9005, "CAD marks"),
-    ResultKind.CAPTURE: _Series("OT", 9006, "CAD picture"),
+    ResultKind.MEASUREMENT_SR: Series("SR", 9001, "CAD marks"),
+    ResultKind.CAD_SR: Series("SR", 9002, "CAD report"),
+    ResultKind.SEG: Series("SEG", 9003, "CAD masks"),
+    ResultKind.SEG_STRICT: Series("SEG", 9004, "CAD masks"),
+    ResultKind.GSPS: Series("PR", 9005, "CAD marks"),
+    ResultKind.CAPTURE: Series("OT", 9006, "CAD picture"),
 }
 _MAX_COMMENT_LENGTH = 10240
 
@@ -39,17 +40,37 @@ def date_and_time_now() -> tuple[str, str]:
 
 
 def finish(
-    kind: ResultKind, sources: Sequence[Source], attributes: Attributes, *, replaces: bool = False
+    kind: ResultKind,
+    sources: Sequence[Source],
+    attributes: Attributes,
+    *,
+    replaces: bool = False,
+    patient: Dataset | None = None,
 ) -> ResultObject:
-    """Each object is a series of its own, as viewers show only one SEG or report of a series."""
+    """It bears the patient and study attributes of `patient`, or else those of the first source."""
     series, first = _SERIES[kind], sources[0]
     subject = series.name if kind in STUDY_KINDS else f"{series.name} {first.label}"
     models = {(each.outcome.method, each.outcome.model_hash) for each in sources if each.outcome.model_hash}
+    own = {
+        "StudyInstanceUID": first.uid("StudyInstanceUID"),
+        "SeriesDescription": _description(subject, headline(sources), replaces),
+        "SoftwareVersions": (VERSION, *(part for model in sorted(models) for part in model if part)),
+    }
+    return in_new_series(kind, series, patient or first.header, attributes, own)
+
+
+def in_new_series(
+    kind: ResultKind | NoteKind, series: Series, patient: Dataset, content: Attributes, own: Attributes
+) -> ResultObject:
+    """Each object is a series of its own, as viewers show only one SEG or report of a series.
+
+    What `content` says of the patient is overruled, and `own` overrules all.
+    """
+    sop_class = NOTE_CLASSES[kind] if isinstance(kind, NoteKind) else SOP_CLASSES[kind]
     instance_uid, series_uid = generate_uid(prefix=None), generate_uid(prefix=None)
     date, time = date_and_time_now()
     shared: dict[str, Any] = {
-        "StudyInstanceUID": first.uid("StudyInstanceUID"),
-        "SOPClassUID": SOP_CLASSES[kind],
+        "SOPClassUID": sop_class,
         "SOPInstanceUID": instance_uid,
         "InstanceNumber": 1,
         "InstanceCreationDate": date,
@@ -58,21 +79,20 @@ def finish(
         "SeriesNumber": series.number,
         "SeriesDate": date,
         "SeriesTime": time,
-        "SeriesDescription": _description(subject, headline(sources), replaces),
         "Modality": series.modality,
         "Manufacturer": EQUIPMENT_NAME,
         "ManufacturerModelName": EQUIPMENT_NAME,
         "DeviceSerialNumber": "none",
-        "SoftwareVersions": (VERSION, *(part for model in sorted(models) for part in model if part)),
+        "SoftwareVersions": VERSION,
     }
     if kind != ResultKind.GSPS:
         shared |= {"ContentDate": date, "ContentTime": time}
     return ResultObject(
         kind=kind,
-        sop_class_uid=SOP_CLASSES[kind],
+        sop_class_uid=sop_class,
         sop_instance_uid=str(instance_uid),
         series_uid=str(series_uid),
-        data=encode_file({**attributes, **patient_and_study(first.header), **shared}),
+        data=encode_file({**content, **patient_and_study(patient), **shared, **own}),
     )
 
 

@@ -3,12 +3,14 @@
 import logging
 import time
 from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
 from io import BytesIO
 
 from sqlalchemy import bindparam, exists, select
 
 from models.loader import ModelError
-from node.dicom.header import read_header
+from node.dicom.header import UnreadableError, read_header
 from node.dicom.purpose import why_not_a_mammogram
 from node.errors import NodeError
 from node.flow.dispatch.settle import settle
@@ -22,7 +24,7 @@ from node.state.database.rows import (
     load,
 )
 from node.state.database.states import OPEN, move_job
-from node.state.database.tables import headers, images, jobs
+from node.state.database.tables import headers, images, jobs, results
 from node.state.database.transaction import Transaction
 from node.state.store.base import Store, StoredFile
 from node.workers.base import OtherBuildError, TaskCrashedError, Workers, WorkersUnavailableError
@@ -54,6 +56,13 @@ NEXT_JOBS = (
     .limit(bindparam("count"))
 )
 _RUNNING = JOB_ROWS.where(jobs.c.status == Status.RUNNING)
+_HAS_HAD_RESULTS = select(
+    exists().where(
+        images.c.sop_instance_uid == bindparam("uid"),
+        results.c.study_id == images.c.study_id,
+        results.c.image_id == images.c.id,
+    )
+)
 
 Attempt = tuple[int, int]  # an image's id, and the attempt's number
 
@@ -78,12 +87,16 @@ class Dispatcher(Step):
         done = {attempt: future for attempt, future in self._running.items() if future.done()}
         if done or self._free_slots() > 0:
             with self._database.write() as transaction:
-                self._record(transaction, done)
+                late = self._record(transaction, done)
                 claimed = self._claim(transaction, self._free_slots(len(done)))
             for attempt in done:
                 del self._running[attempt]
-            for job in claimed:
-                self._submit(job)
+            for job, replaces in claimed:
+                self._submit(job, replaces)
+            for result in (
+                each for future in late if not future.exception() for each in future.result().results
+            ):
+                self._store.delete(result.file_key)  # its patient may have been erased
         return 1 if self._resting or not self._workers.slots else IDLE_SECONDS
 
     def _free_slots(self, freed: int = 0) -> int:
@@ -91,7 +104,8 @@ class Dispatcher(Step):
             return 0
         return max(self._workers.slots - len(self._running) + freed, 0)
 
-    def _claim(self, transaction: Transaction, count: int) -> list[Job]:
+    def _claim(self, transaction: Transaction, count: int) -> list[tuple[Job, bool]]:
+        """Each with whether its results will replace others."""
         waiting = load(transaction.connection, Job, NEXT_JOBS, {"count": count + len(self._resting)})
         claimed = []
         for job in [job for job in waiting if job.image_id not in self._resting][:count]:
@@ -100,26 +114,36 @@ class Dispatcher(Step):
                 self.wake.set()
             else:
                 move_job(transaction, job, Status.RUNNING, attempt=job.attempt + 1)
-                claimed.append(job)
+                claimed.append(
+                    (
+                        job,
+                        bool(transaction.connection.scalar(_HAS_HAD_RESULTS, {"uid": job.sop_instance_uid})),
+                    )
+                )
         return claimed
 
-    def _submit(self, job: Job) -> None:
+    def _submit(self, job: Job, replaces: bool) -> None:
         options = analysis_options(
             self._settings, method=job.method, sender=job.sender, destinations=job.destinations
         )
+        options = replace(options, replaces=replaces)
         file = StoredFile(file_key=job.file_key, sha256=job.sha256, size=job.size)
         future = self._workers.submit(analyze_stored, self._store, file, options, build_of(options))
         self._running[job.image_id, job.attempt + 1] = future
         future.add_done_callback(lambda _: self.wake.set())
 
-    def _record(self, transaction: Transaction, done: dict[Attempt, Future[Finished]]) -> None:
-        """Only a job's current attempt counts: a late answer for a cancelled or repeated one is dropped."""
+    def _record(
+        self, transaction: Transaction, done: dict[Attempt, Future[Finished]]
+    ) -> list[Future[Finished]]:
+        """Only a job's current attempt counts. Returns the late answers, for cancelled or repeated ones."""
+        late = dict(done)
         for job in load(transaction.connection, Job, _RUNNING):
             attempt = (job.image_id, job.attempt)
             if attempt not in self._running:
                 move_job(transaction, job, Status.QUEUED, _INTERRUPTED)
-            elif future := done.get(attempt):
+            elif future := late.pop(attempt, None):
                 self._record_attempt(transaction, job, future)
+        return list(late.values())
 
     def _record_attempt(self, transaction: Transaction, job: Job, future: Future[Finished]) -> None:
         error = future.exception()
@@ -147,7 +171,8 @@ class Dispatcher(Step):
 def _too_large(transaction: Transaction, job: Job) -> Finished:
     """Judges by the header on record, so that no worker has to load the file."""
     header = transaction.connection.scalar(select(headers.c.header).where(headers.c.image_id == job.image_id))
-    if other_purpose := header and why_not_a_mammogram(read_header(BytesIO(header))):
-        return Finished.without_analysis(Status.SKIPPED, Reason(ReasonKind.INELIGIBLE, other_purpose))
+    with suppress(UnreadableError):
+        if other_purpose := header and why_not_a_mammogram(read_header(BytesIO(header))):
+            return Finished.without_analysis(Status.SKIPPED, Reason(ReasonKind.INELIGIBLE, other_purpose))
     text = f"The file is larger than {MAX_ANALYZED_BYTES >> 20} MB, the limit for analysis"
     return Finished.without_analysis(Status.FAILED, Reason(ReasonKind.TOO_LARGE, text))

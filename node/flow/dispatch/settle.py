@@ -5,15 +5,14 @@ from typing import Any
 from sqlalchemy import select
 
 from node.analysis.outcome import Outcome
-from node.flow.deliver.outbox import add_result, queue_deliveries
+from node.flow.correct.review import review_study
+from node.flow.deliver.outbox import add_result
 from node.flow.dispatch.conflicts import judge_copy
 from node.flow.dispatch.daily_marks import count_marks
 from node.flow.report.completion import schedule_report
 from node.records import Reason, ReasonKind
 from node.settings.model import Settings
-from node.state.database.rows import (
-    Job,
-)
+from node.state.database.rows import Job, load_study
 from node.state.database.states import move_job
 from node.state.database.tables import analyses, images
 from node.state.database.transaction import Transaction
@@ -21,7 +20,7 @@ from node.workers.task import Finished
 
 
 def settle(transaction: Transaction, settings: Settings, job: Job, finished: Finished) -> None:
-    outcome, stands = judge_copy(transaction, job, finished.outcome)
+    outcome, stands = judge_copy(transaction, settings, job, finished.outcome)
     analysis_id = transaction.insert(
         analyses,
         image_id=job.image_id,
@@ -39,11 +38,9 @@ def settle(transaction: Transaction, settings: Settings, job: Job, finished: Fin
     if stands != job.is_current:
         transaction.update(images, job.image_id, is_current=stands)
     for result in finished.results if outcome is finished.outcome else ():  # none of one that was overruled
-        result_id = add_result(transaction, result, job.study_id, [analysis_id], image_id=job.image_id)
-        if not job.for_processing:  # whose twin may yet arrive; the report step decides
-            queue_deliveries(
-                transaction, settings.destinations_named(job.destinations), result_id, job.priority
-            )
+        add_result(transaction, result, job.study_id, [analysis_id], image_id=job.image_id)
+    if job.is_mammogram and load_study(transaction.connection, job.study_id).study_uid:
+        review_study(transaction, settings, job.study_id)
     schedule_report(transaction, job.study_id, settings.study.quiet_seconds)
 
 

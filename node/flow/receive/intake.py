@@ -4,12 +4,14 @@ import logging
 from dataclasses import asdict, dataclass, replace
 
 from pydicom import Dataset
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, update
 
 from node.analysis.identity import identify
 from node.dicom.header import salvage_header
+from node.dicom.rejection import RejectionNote, rejection_note_in
 from node.errors import NodeError
 from node.flow.receive.pulled import route_if_pulled
+from node.flow.receive.rejections import apply_note, reject_if_named
 from node.flow.receive.routing import Route, route
 from node.flow.receive.spool import OutOfResourcesError, Spool
 from node.records import Identity, Status
@@ -58,18 +60,28 @@ class Intake:
             spool.sync()
             header, identity = _read(spool, announced)
             chosen = route(self._settings, origin.sender, header)
-            return self._commit(identity, spool.keep(), origin, chosen)
+            return self._commit(identity, spool.keep(), origin, chosen, rejection_note_in(header))
         except (*OUTAGES, OSError) as error:
             log.warning("Cannot store an object: %s", outage_cause(error))
             raise OutOfResourcesError("The disk or the database is full or out of reach") from error
         finally:
             spool.discard()
 
-    def _commit(self, identity: Identity, stored: StoredFile, origin: Origin, chosen: Route) -> Receipt:
+    def _commit(
+        self,
+        identity: Identity,
+        stored: StoredFile,
+        origin: Origin,
+        chosen: Route,
+        note: RejectionNote | None,
+    ) -> Receipt:
         receipt = None
         try:
             with self._database.write(f"sender:{origin.sender}") as transaction:
-                receipt = _record(transaction, identity, stored, origin, chosen)
+                recorded = _record(transaction, identity, stored, origin, chosen)
+                if note:  # with its receipt, so that nothing it rejects goes out after it was acknowledged
+                    apply_note(transaction, self._settings, recorded.image_id, note)
+                receipt = recorded
         finally:
             # If it is the commit that fails, the rows may have been written all the same, so the file stays.
             if receipt is None:
@@ -119,6 +131,7 @@ def _record(
     named = ("sop_instance_uid", "sop_class_uid", "study_uid", "patient_id", "accession_number")
     detail = {name: getattr(identity, name)[:500] for name in named} | asdict(origin) | asdict(stored) | plan
     transaction.audit("image.received", study_id=study_id, image_id=image_id, **detail)
+    reject_if_named(transaction, study_id, image_id, identity.study_uid, identity.sop_instance_uid)
     transaction.wake(Topic.JOBS)
     return Receipt(image_id=image_id, study_id=study_id, identity=identity)
 
@@ -126,6 +139,11 @@ def _record(
 def _study_of(transaction: Transaction, identity: Identity) -> int:
     key = {"study_uid": identity.study_uid, "patient_id": identity.patient_id}
     labels = {name: getattr(identity, name) for name in ("patient_name", "accession_number", "study_date")}
+    if identity.study_uid:  # a report under any patient ID waits until this object has been judged
+        alike = studies.c.study_uid == identity.study_uid
+        transaction.execute(
+            update(studies).where(alike, studies.c.report_due_at.is_not(None)), {"report_due_at": None}
+        )
     study = transaction.execute(_STUDY, key).first()
     if study is None:
         return int(transaction.insert(studies, last_received_at=transaction.now, **key, **labels))

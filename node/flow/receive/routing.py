@@ -17,13 +17,19 @@ class Route:
     destinations: tuple[str, ...]
     method: MethodName | None
     priority: Priority
+    allowed: tuple[str, ...] | None = None  # what a rule confines it to, which outlasts silent mode
 
 
 def route(settings: Settings, sender: str, header: Dataset) -> Route:
     rule = next((rule for rule in settings.rules if _applies(rule, sender, header)), Rule())
     everywhere = tuple(destination.name for destination in settings.destinations)
     chosen = everywhere if rule.destinations is None else rule.destinations
-    return Route(destinations=() if settings.silent else chosen, method=rule.method, priority=rule.rank)
+    return Route(
+        destinations=() if settings.silent else chosen,
+        method=rule.method,
+        priority=rule.rank,
+        allowed=rule.destinations,
+    )
 
 
 def _applies(rule: Rule, sender: str, header: Dataset) -> bool:

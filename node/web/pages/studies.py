@@ -1,6 +1,7 @@
 """The search, a study's page with its pictures, and what readers and operators do there."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Literal
 
 from anyio import to_thread
@@ -8,7 +9,7 @@ from fastapi import APIRouter, Form, Query, Request, Response
 
 from node.audit.contents import mammograms_among
 from node.audit.trace import trace_study
-from node.errors import NodeError
+from node.operate.holds import claimants_of
 from node.operate.review.decisions import NewDecision, decide, withdraw
 from node.operate.stored_image import StoredImage, stored_image
 from node.records import Action
@@ -19,7 +20,8 @@ from node.web import downloads
 from node.web.access import Viewer, user_who_may
 from node.web.accounts.roles import Caller, Right
 from node.web.api import act_on
-from node.web.rendering import page, redirect, tell, with_query
+from node.web.pages import corrections
+from node.web.rendering import page, redirect, with_query
 from node.web.search import Before, ImageCriteria, search_studies
 from node.web.site import CurrentSite, Number, Site
 from node.web.viewer.panes import MAX_PANES, MAX_REGION_PX, panes_of
@@ -70,10 +72,20 @@ def study(
         mammograms = mammograms_among(trace.images)
         panes = panes_of(connection, mammograms[skip : skip + MAX_PANES])
         name = load_study(connection, study_id).patient_name
+        claimants = claimants_of(connection, study_id)
     site.note_view(user, study_id)
     paging = {"skip": skip, "mammograms": len(mammograms), "MAX_PANES": MAX_PANES, "MAX_ROWS": MAX_ROWS}
     names = {image.id: image.name for image in trace.images}
-    return page(request, "study", study=trace, patient_name=name, panes=panes, names=names, **paging)
+    return page(
+        request,
+        "study",
+        study=trace,
+        patient_name=name,
+        panes=panes,
+        names=names,
+        claimants=claimants,
+        **paging,
+    )
 
 
 @router.post("/studies/{study_id}/{action}")
@@ -85,11 +97,8 @@ def operate(
     action: Action,
     destination: Annotated[str, Form()] = "",
 ) -> Response:
-    try:
-        tell(request, act_on(site, user, action, study_id, None, destination or None))
-    except NodeError as error:
-        tell(request, f"Nothing was done. {error}.", is_fault=True)
-    return redirect(f"/studies/{study_id}")
+    done = partial(act_on, site, user, action, study_id, None, destination or None)
+    return corrections.attempt(request, done, f"/studies/{study_id}")
 
 
 @router.get("/results/{result_id}")

@@ -113,8 +113,13 @@ def test_conflicting_files_are_never_reported_together(analyze, tmp_path):
     save(tmp_path / "a.dcm", to_bytes(MAGNIFIED))
     save(tmp_path / "b.dcm", to_bytes(changed(MAGNIFIED, cells_of(MAGNIFIED) + 1)))
     save(tmp_path / "c.dcm", to_bytes(changed(MAGNIFIED, PatientID="OTHER", SOPInstanceUID="1.2")))
+    namesake = changed(
+        MAGNIFIED, PatientName="Another^Woman", IssuerOfPatientID="SOUTH", SOPInstanceUID="1.3"
+    )
+    save(tmp_path / "d.dcm", to_bytes(namesake))
     result = analyze(".", "--out", "out", "--results", "cad-sr")
     patients = {path.name: read(path.read_bytes()).PatientID for path in (tmp_path / "out").iterdir()}
+    assert patients.pop("d.cad-sr.dcm") == "PHANTOM-0"
     assert patients == {"a.cad-sr.dcm": "PHANTOM-0", "b.cad-sr.dcm": "PHANTOM-0", "c.cad-sr.dcm": "OTHER"}
     assert "other pixels" in result.stderr and "another patient ID" in result.stderr
 

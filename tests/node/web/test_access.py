@@ -16,6 +16,7 @@ from node.web.accounts.tokens import revoke_token
 from tests.support.console import PASSWORD, add_accounts, form_token, sign_in, submit
 
 OPEN_TO_ALL = {"/signin", "/welcome", "/health", "/metrics"}
+OPERATING = r"retry|/studies/1/(correct|withdraw|reinstate)|removed|resend|/eras"
 
 
 def events(site, like):
@@ -25,10 +26,11 @@ def events(site, like):
 
 
 def routes():
-    from node.web import api, monitoring, stow
-    from node.web.pages import accounts, audit, overview, signin, studies, upload
+    from node.web import api, api_corrections, monitoring, stow
+    from node.web.pages import accounts, audit, corrections, overview, signin, studies, upload
 
-    for module in (api, monitoring, stow, accounts, audit, overview, signin, studies, upload):
+    pages = (accounts, audit, corrections, overview, signin, studies, upload)
+    for module in (api, api_corrections, monitoring, stow, *pages):
         for route in module.router.routes:
             yield min(route.methods), re.sub(r"{\w+}", "1", route.path.replace("{action}", "retry"))
 
@@ -67,8 +69,11 @@ def test_every_form_needs_its_token_and_the_api_changes_nothing_by_cookie(bare, 
 @pytest.mark.parametrize(
     ("role", "refused"),
     [
-        ("reader", r"/audit|/accounts|/upload|/dicom-web|retry|rerun|/api/(images$|events|reconc|verif)"),
-        ("auditor", r"/accounts|/upload|/dicom-web|retry|decisions|labels"),
+        (
+            "reader",
+            rf"{OPERATING}|/audit|/accounts|/upload|/dicom-web|rerun|/api/(images$|events|reconc|verif)",
+        ),
+        ("auditor", rf"{OPERATING}|/accounts|/upload|/dicom-web|decisions|labels"),
         ("sender", r"^/(?!dicom-web)"),
     ],
 )

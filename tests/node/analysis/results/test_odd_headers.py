@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from node.analysis.identity import identify
 from node.analysis.mammogram import read_dicom
 from node.analysis.outcome import Outcome, ReportedImage
+from node.analysis.results.choice import reported_images
 from node.analysis.results.image import write_image_results
-from node.analysis.results.study import reported_images, write_report
+from node.analysis.results.study import write_report
 from node.dicom.encoding import attributes_of, encode_file
 from node.dicom.header import read_header
 from node.dicom.pixels import DicomFile

@@ -7,8 +7,9 @@ from pydicom import Dataset, uid
 
 from node.analysis.identity import identify
 from node.analysis.outcome import Outcome, ReportedImage
+from node.analysis.results.choice import reported_images
 from node.analysis.results.classes import SOP_CLASSES, ResultReference
-from node.analysis.results.study import reported_images, write_report
+from node.analysis.results.study import write_report
 from node.dicom.header import read_header
 from node.records import ResultKind, Status
 from tests.support.dicom_files import code, tiny_view

@@ -10,7 +10,8 @@ import pynetdicom
 import pytest
 from pydicom.uid import ImplicitVRLittleEndian, generate_uid
 
-from node.operate.actions import NothingToDoError, act
+from node.operate.actions import act
+from node.operate.requests import NothingToDoError
 from node.records import Action
 from tests.support.dicom_files import to_bytes
 from tests.support.needs import wait_for
@@ -113,12 +114,12 @@ def test_the_same_image_in_other_bytes_gives_one_result(site):
     assert len(pacs.results(None, image.StudyInstanceUID)) == 3
 
 
-@pytest.mark.parametrize("change", ["pixels", "patient", "study"])
+@pytest.mark.parametrize("change", ["pixels", "study"])
 def test_the_same_uid_with_other_content_fails_and_overwrites_nothing(site, change):
     node, pacs = site
     image = one_view()
     rival = copy.deepcopy(image)
-    other = {"pixels": {"PixelData": another_view(image).PixelData}, "patient": {"PatientID": "SECRET-other"}}
+    other = {"pixels": {"PixelData": another_view(image).PixelData}}
     rival.update(other.get(change, {"StudyInstanceUID": generate_uid()}))
     before = len(pacs.files)
     deliver(node, image, rival)
@@ -166,20 +167,6 @@ def test_an_image_without_a_study_uid_fails_and_invents_no_study(site):
     deliver(node, image := one_view(StudyInstanceUID=""))
     ((status, reason),) = outcomes(node, image)
     assert (status, "lacks its study" in reason, len(pacs.files)) == ("failed", True, before)
-
-
-def test_one_study_uid_under_two_patients_is_not_merged(site):
-    node, pacs = site
-    image = one_view()
-    stranger, own = another_view(image, PatientID="SECRET-other"), another_view(image, "L", "MLO")
-    deliver(node, image, stranger, own)
-    assert [outcomes(node, each)[0].status for each in (image, stranger, own)] == [
-        "analyzed",
-        "failed",
-        "analyzed",
-    ]
-    assert {result.PatientID for result in pacs.results(None, image.StudyInstanceUID)} == {image.PatientID}
-    assert stranger.SOPInstanceUID not in evidence(pacs.results("cad-sr", image.StudyInstanceUID)[-1])
 
 
 def test_a_failed_image_is_kept_reported_and_mended_by_a_good_copy(site):

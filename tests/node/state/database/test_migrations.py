@@ -1,20 +1,20 @@
 """The migrations build the very schema that the code describes, and convert what is stored, on both databases."""
 
 import pytest
-from alembic import command, config
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import MetaData, inspect, select, text
+from sqlalchemy import inspect, text
 
 from node.audit.verify import verify_log
 from node.flow.report.plan import plan_reports
 from node.operate.actions import act
 from node.operate.backup.copying import disposing
+from node.operate.holds import settle_hold
 from node.records import Action
 from node.settings.model import Settings
-from node.state.database.opening import MIGRATIONS, connect, open_database
+from node.state.database.opening import connect, open_database
 from node.state.database.tables import metadata
-from tests.support.released import REASON_KINDS, unpack_backup
+from tests.support.released import REASON_KINDS, move_into_postgres, unpack_backup
 
 
 def schema(connection):
@@ -49,20 +49,7 @@ def released(tmp_path, database_url):
     """The settings of a database at revision 0002, with the rows that release 0.2.0 wrote."""
     settings = Settings(data_dir=unpack_backup(tmp_path), database=database_url)
     if database_url:
-        with (
-            disposing(connect(Settings(data_dir=settings.data_dir))) as source,
-            disposing(connect(settings)) as target,
-            source.read() as rows,
-            target.write() as transaction,
-        ):
-            setup = config.Config(attributes={"connection": transaction.connection})
-            setup.set_main_option("script_location", str(MIGRATIONS))
-            command.upgrade(setup, "0002")
-            transaction.execute(text("SET LOCAL timezone = 'UTC'"))
-            (old := MetaData()).reflect(rows, only=lambda name, _: name != "alembic_version")
-            for table in old.sorted_tables:
-                for row in rows.execute(select(table)).mappings():
-                    transaction.execute(table.insert(), row)
+        move_into_postgres(settings.data_dir, database_url)
     return settings
 
 
@@ -88,6 +75,8 @@ def test_an_old_conflict_stays_in_its_report_whatever_its_reason_says(released):
     with disposing(open_database(released, migrate=True)) as database:
         for action in (Action.RETRY, Action.CANCEL):  # which brings back the earlier outcome
             act(released, database, action, actor="test", study_id=1, image_id=3)
+        settle_hold(released, database, 1, actor="test", image_id=1)  # image 4 names another patient
         with database.write() as transaction:
             transaction.execute(text("UPDATE jobs SET reason = 'Reworded'"))
-            assert plan_reports(transaction.connection, released, 1).analysis_ids == [1, 3]
+            shown = plan_reports(transaction.connection, released, 1).shown
+            assert [view.analysis_id for view in shown] == [1, 3]

@@ -28,11 +28,11 @@ def upgrade() -> None:
     _partial_index("recalls_to_remove", "recalls", "delivery_id", "removed_at IS NULL")
     # Nobody wrote down whether these were ever on the wire.
     op.execute("UPDATE deliveries SET offered_at = created_at WHERE status <> 'delivered'")
-    # Where the images of one study were routed differently, each keeps to its route.
+    # Each image keeps to its route. Only a study that was routed nowhere at all may have come in silent mode.
     op.execute(
         "UPDATE jobs SET allowed = destinations WHERE image_id IN (SELECT id FROM images WHERE study_id IN ("
         " SELECT study_id FROM images JOIN jobs ON image_id = id WHERE is_mammogram GROUP BY study_id"
-        " HAVING min(CAST(destinations AS text)) <> max(CAST(destinations AS text))))"
+        " HAVING max(length(CAST(destinations AS text))) > 2))"
     )
     _let_details_be_erased()
 
