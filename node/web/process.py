@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import socket
 import ssl
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import wait
@@ -92,4 +93,7 @@ def _serve(settings: Settings, port: socket.socket, log_level: int) -> None:
     settle_as_child(_NICENESS)  # first, or an orphan would hold the port
     from node.web.server import run_server
 
-    run_server(settings, port, log_level)
+    try:
+        run_server(settings, port, log_level)
+    except NodeError as error:
+        sys.exit(f"The console cannot start: {error}")

@@ -5,12 +5,18 @@ import logging
 import resource
 import signal
 import socket
+from contextlib import suppress
 from functools import partial
 
+import anyio
 import uvicorn
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from node.flow.receive.readiness import DATABASE_FAULT
 from node.flow.steps import Shutdown, running
 from node.settings.model import Settings
+from node.state.database.base import OUTAGES
 from node.state.database.opening import connect
 from node.state.store.opening import open_store
 from node.terminal.logs import start_logging
@@ -31,6 +37,25 @@ class _Server(uvicorn.Server):
             await stop.wait()
 
 
+class PatientApp:
+    """The application needs the database to start. Until it has, every request is told so."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._app: ASGIApp | None = None
+        self._start()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._app is None:
+            await anyio.to_thread.run_sync(self._start)
+        failing = {"status": "failing", "faults": [DATABASE_FAULT], "detail": DATABASE_FAULT}
+        await (self._app or JSONResponse(failing, 503))(scope, receive, send)
+
+    def _start(self) -> None:
+        with suppress(*OUTAGES):
+            self._app = make_app(self._site)
+
+
 def run_server(settings: Settings, port: socket.socket, log_level: int) -> None:
     start_logging(log_level)
     # It quotes the bytes that it stumbles on.
@@ -39,7 +64,7 @@ def run_server(settings: Settings, port: socket.socket, log_level: int) -> None:
     site = Site(settings, connect(settings), open_store(settings))
     tls = web_context(settings.web)
     config = uvicorn.Config(
-        make_app(site),
+        PatientApp(site),
         ssl_context_factory=(lambda *_: tls) if tls else None,
         log_config=None,
         log_level="error",

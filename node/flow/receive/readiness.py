@@ -9,6 +9,7 @@ from node.state.database.base import Database, FileLostError
 from node.state.database.tables import facts
 from node.state.store.base import Store, new_key
 
+DATABASE_FAULT = "The database is out of reach, full or read-only"
 _TRIAL = "health check"
 
 
@@ -24,7 +25,7 @@ def _database_fault(database: Database) -> str | None:
     except FileLostError as error:
         return str(error.orig)
     except SQLAlchemyError:
-        return "The database is out of reach, full or read-only"
+        return DATABASE_FAULT
     return None
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from starlette.testclient import TestClient
 
 from benchmarks.million import fill
 from node.flow.receive import readiness
@@ -16,6 +17,7 @@ from node.state.database.opening import SQLITE_FILE
 from node.state.database.tables import studies
 from node.state.database.transaction import utc_now
 from node.web import health
+from node.web.server import PatientApp
 from tests.support.console import add_accounts
 
 ROOT = Path(__file__).parents[3]
@@ -66,6 +68,16 @@ def test_health_fails_when_receiving_would(bare, monkeypatch, harm, fault):
     (told,) = response.json()["faults"]
     assert response.status_code == 503 and fault in told and str(site.settings.data_dir) not in told
     assert harm == "unmounted store" or values_in(client().get("/metrics").text)["can_receive",] == 0
+
+
+def test_a_console_that_starts_without_its_database_says_so_until_it_is_back(bare):
+    site, _ = bare()
+    site.database.engine.dispose()
+    moved = (file := site.settings.data_dir / SQLITE_FILE).rename(file.with_name("away"))
+    probe = TestClient(PatientApp(site))
+    assert (probe.get("/health").status_code, probe.get("/health").json()["status"]) == (503, "failing")
+    moved.rename(file)
+    assert probe.get("/health").json() == {"status": "ok", "faults": []}
 
 
 def test_a_store_that_hangs_fails_it_and_is_tried_by_one_thread(bare, monkeypatch):
