@@ -1,15 +1,23 @@
 """The things that go wrong in a fault run. Each returns once the site is whole again."""
 
 import os
+import socket
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import timedelta
 from io import BytesIO
 
 import psutil
+import psycopg
 import pytest
 from pydicom import dcmread, uid
 
+from node.state.database.opening import SQLITE_FILE
+from node.state.database.rows import load_study
+from node.state.database.tables import headers, studies
+from node.web.connections import MAX_CONNECTIONS
+from tests.support.console import client_for
 from tests.support.dicom_files import to_bytes
 from tests.support.needs import wait_for
 from tests.support.peers import send
@@ -128,6 +136,108 @@ class Mishaps:
         statuses = iter([0xA900, 0xC000, 0x0110, 0xB000, 0x0122, 0xA700])
         self._pacs_answers(lambda event: next(statuses, 0), count=6)
 
+    def pacs_hangs_up_on_a_kind(self):
+        self._pacs_fails_masks(lambda event: event.assoc.abort() or 0xC000)
+
+    def pacs_has_no_room_for_a_kind(self):
+        self._pacs_fails_masks(lambda event: 0xA700)
+
+    def archive_aborts_commitment(self):
+        aborted = []
+        self.pacs.on_commitment = lambda event: aborted.append(event.assoc.abort())
+        self.modality.send([self.modality.new_image()])
+        wait_for(lambda: aborted, 300)
+        self.pacs.on_commitment = lambda event: None
+
+    def store_read_only(self):
+        incoming = self.node.settings.data_dir / "incoming"
+        subprocess.run(["mount", "--bind", "-o", "ro", incoming, incoming], check=True)
+        self._refuses_until("store", lambda: subprocess.run(["umount", "--lazy", incoming], check=True))
+
+    def database_unwritable(self):
+        if self.postgres:
+            self._set_read_only("on")
+            self._refuses_until("database", lambda: self._set_read_only("off"))
+        else:
+            file = self.node.settings.data_dir / SQLITE_FILE
+            wait_for(lambda: not self._faults())  # the console has started, and holds the file
+            moved = file.rename(file.with_name("away"))
+            self._refuses_until("database", lambda: moved.rename(file))
+
+    def clock_was_ahead(self):
+        study_id = self._reported_study()
+        with self.node.database.write() as transaction:
+            transaction.update(studies, study_id, report_due_at=transaction.now + timedelta(days=365))
+        wait_for(lambda: self._study(study_id).report_due_at is None, 300)
+
+    def damage_header(self):
+        study_id = self._reported_study()
+        image_id = self.node.rows(
+            "SELECT max(id) FROM images WHERE study_id = :id AND is_current", id=study_id
+        )[0][0]
+        with self.node.database.write() as transaction:
+            sound = transaction.execute(headers.select().where(headers.c.image_id == image_id)).one().header
+            transaction.update(headers, image_id, header=b"bit rot")
+            transaction.update(studies, study_id, report_due_at=transaction.now)
+        wait_for(lambda: self._study(study_id).report_error, 300)
+        self._reported_study()
+        with self.node.database.write() as transaction:
+            transaction.update(headers, image_id, header=sound)
+
+    def silent_clients(self):
+        address = ("127.0.0.1", self.node.settings.web.port)
+        wait_for(lambda: not self._faults())
+        with ExitStack() as cables:
+            for _ in range(MAX_CONNECTIONS + 10):
+                cables.enter_context(socket.create_connection(address, 60))
+            assert not self._faults()
+
+    def _refuses_until(self, part, mend):
+        image = self.modality.new_image()
+        try:
+            assert self.node.send(image) == [0xA700]
+            wait_for(lambda: any(part in fault for fault in self._faults()))
+        finally:
+            mend()
+        self.modality.send([image])
+        wait_for(lambda: not self._faults())
+
+    def _faults(self):
+        with client_for(self.node.settings) as client:
+            return client.get("/health").json()["faults"]
+
+    def _set_read_only(self, value):
+        name = self.node.database.engine.url.database
+        with psycopg.connect(self.postgres.url(), autocommit=True) as connection:
+            connection.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = {value}")
+            connection.execute(
+                "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = %s", [name]
+            )
+
+    def _study(self, study_id):
+        with self.node.database.read() as connection:
+            return load_study(connection, study_id)
+
+    def _reported_study(self):
+        self.modality.send([image := self.modality.new_image()])
+        reported = (
+            "SELECT studies.id FROM studies JOIN results ON study_id = studies.id"
+            " WHERE study_uid = :uid AND image_id IS NULL AND report_due_at IS NULL"
+        )
+        return wait_for(lambda: self.node.rows(reported, uid=image.StudyInstanceUID), 300)[0].id
+
+    def _pacs_fails_masks(self, fail):
+        self.pacs.answer = lambda event: (
+            fail(event) if event.request.AffectedSOPClassUID == uid.SegmentationStorage else 0
+        )
+        study_id = self._reported_study()
+        delivered = (
+            "SELECT kind FROM deliveries JOIN results ON results.id = result_id"
+            " WHERE study_id = :id AND status = 'delivered' ORDER BY kind"
+        )
+        wait_for(lambda: self.node.rows(delivered, id=study_id) == [("cad-sr",), ("measurement-sr",)], 300)
+        self.pacs.answer = lambda event: 0
+
     def _pacs_answers(self, answer, count=1):
         before, self.pacs.answer = len(self.pacs.offered), answer
         self.modality.send([self.modality.new_image() for _ in range(2)])
@@ -146,7 +256,8 @@ class Mishaps:
         workers = []
         for child in psutil.Process(self.node.process.pid).children():
             with suppress(psutil.NoSuchProcess):
-                workers += [child] if "--multiprocessing-fork" in child.cmdline() else []
+                is_console = any(link.status == "LISTEN" for link in child.net_connections())
+                workers += [child] if "--multiprocessing-fork" in child.cmdline() and not is_console else []
         return workers
 
 

@@ -17,9 +17,9 @@ from pydicom.uid import generate_uid
 
 from node.cli.demo.phantom import STANDARD_VIEWS, generate_view
 from tests.faults.mishaps import Mishaps, small_disk
+from tests.support.archive import SilentArchive
 from tests.support.needs import wait_for
 from tests.support.node import Node
-from tests.support.peers import Pacs
 from tests.support.postgres import run_postgres
 from tests.support.studies import evidence, predecessors
 
@@ -28,6 +28,8 @@ SEED = int(os.environ.get("MAMMONODE_FAULT_SEED", "1"))
 OTHER_MISHAPS = [
     *("terminate", "fill_disk", "cut_transfer", "hang_decoder", "crash_decoder", "damage_file"),
     *("pacs_down", "pacs_slow", "pacs_silent", "pacs_refuses"),
+    *("pacs_hangs_up_on_a_kind", "pacs_has_no_room_for_a_kind", "archive_aborts_commitment"),
+    *("store_read_only", "database_unwritable", "clock_was_ahead", "damage_header", "silent_clients"),
 ]
 
 
@@ -73,14 +75,15 @@ def test_nothing_is_lost_or_doubled(tmp_path, kind):
     with ExitStack() as stack:
         postgres = stack.enter_context(run_postgres()) if kind == "postgres" else None
         stack.enter_context(small_disk(tmp_path / "data"))
-        pacs = stack.enter_context(Pacs())
+        pacs = stack.enter_context(SilentArchive())
         node = Node(
             tmp_path,
             environment=os.environ | {"PYTHONPATH": str(Path(__file__).with_name("poison"))},
-            database=postgres and postgres.new_database(),
+            database=postgres and postgres.new_database("default_transaction_isolation = 'repeatable read'"),
             analysis={"deadline_seconds": 4},
+            web={"enabled": True},
             retention={"enabled": False},
-            destinations=[pacs.destination(timeout_seconds=2)],
+            destinations=[pacs.destination(timeout_seconds=2, commitment=True)],
         )
         stack.enter_context(node)
         threads, modality = stack.enter_context(ThreadPoolExecutor()), Modality(node)
