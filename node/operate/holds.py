@@ -80,7 +80,7 @@ def settle_hold(
         schedule_report(transaction, study_id, settings.study.quiet_seconds)
     then = "The study stays withdrawn" if dossier.is_withdrawn else "Her results follow"
     return (
-        f"The study is now the patient's of image {hers[-1].id}: {counted(len(others), 'image')} set aside, "
+        f"The study now belongs to the patient of image {hers[-1].id}: {counted(len(others), 'image')} set aside, "
         f"{counted(recalled, 'result')} recalled. {then}."
     )
 

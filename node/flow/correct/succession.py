@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from sqlalchemy import update
 
 from node.flow.correct.recall import recall
-from node.records import RecallKind
+from node.records import RecallKind, Status
 from node.state.database.console_tables import decisions
 from node.state.database.dossier import load_dossier
-from node.state.database.tables import images
+from node.state.database.tables import images, jobs
 from node.state.database.transaction import Transaction
 
 
@@ -24,6 +24,10 @@ def correct(
     """Recalls all that shows the old copy. The pixels are the same, so readers' decisions move to the new one."""
     transaction.update(images, image_id, is_current=False)
     transaction.audit("image.corrected", study_id=study_id, image_id=image_id, by=by, changed=changed)
+    was_analyzed = update(jobs).where(jobs.c.image_id == image_id, jobs.c.status == Status.ANALYZED)
+    transaction.execute(
+        was_analyzed, {"reason": f"Corrected by image {by}"}
+    )  # or lists would show it as valid
     transaction.execute(update(decisions).where(decisions.c.image_id == image_id), {"image_id": by})
     dossier = load_dossier(transaction.connection, study_id)
     recall(transaction, dossier, dossier.results_showing([image_id]), RecallKind.CORRECTED)

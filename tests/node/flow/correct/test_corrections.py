@@ -25,6 +25,7 @@ def test_a_corrected_side_gives_new_results_and_recalls_the_old(either_site):
     assert evidence(note) == {each.SOPInstanceUID for each in old}
     assert note.ConceptNameCodeSequence[0].CodeValue == "113037"
     assert node.rows("SELECT image_id FROM decisions") == [(2,)]
+    assert node.rows("SELECT reason FROM v_images ORDER BY image_id") == [("Corrected by image 2",), (None,)]
     timeline = [event.summary for event in node.trace(study).timeline]
     assert "Corrected by image 2, in its side" in timeline
     assert "CAD report recalled. An image was corrected" in timeline
