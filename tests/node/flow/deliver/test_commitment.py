@@ -11,7 +11,7 @@ from node.dicom.network.commitment import CommitmentReport
 from node.dicom.network.services import COMMITMENT, COMMITMENT_INSTANCE
 from node.flow.deliver.commitment import record_commitment
 from node.flow.deliver.courier import Courier
-from node.state.database.tables import deliveries
+from node.state.database.tables import deliveries, results, studies
 from node.state.database.transaction import utc_now
 from tests.support.archive import SilentArchive
 from tests.support.books import Books
@@ -70,6 +70,18 @@ def test_only_what_sending_again_can_mend_is_sent_again(books, archive, reason, 
     assert report(books, archive.requests[0], reason)
     new_courier(books).work()
     assert (state(books), len(archive.files)) == (("delivered", after), copies)
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "status"), [(results, "recalled_at", "delivered"), (studies, "held_since", "held")]
+)
+def test_a_lost_result_that_is_recalled_or_held_is_not_sent_again(books, archive, table, column, status):
+    new_courier(books).work()
+    with books.database.write() as transaction:
+        transaction.update(table, 1, **{column: transaction.now})
+    report(books, archive.requests[0], 0x0112)
+    new_courier(books).work()
+    assert (state(books), len(archive.files)) == ((status, None), 1)
 
 
 def test_a_result_that_the_archive_keeps_losing_is_not_resent_without_rest(books, archive):
