@@ -1,9 +1,15 @@
 """`mammonode check` and `mammonode health`"""
 
+from typing import TYPE_CHECKING
+
 import typer
 
 from node.cli.shared import Config
+from node.errors import NodeError
 from node.terminal.text import printable
+
+if TYPE_CHECKING:
+    from node.settings.model import Settings
 
 
 def check(config: Config = None) -> None:
@@ -60,10 +66,24 @@ def health(config: Config = None) -> None:
                 scheme=scheme, host=loopback.get(web.host, web.host), port=web.port, path="/health"
             )
             # Its own port, and nothing secret: the certificate bears the public name, and is not checked.
-            httpx.get(url, verify=False, trust_env=False).raise_for_status()
+            response = httpx.get(url, verify=False, trust_env=False)
+            if response.status_code != 503:
+                response.raise_for_status()
+            faults = response.json()["faults"]
         else:
             socket.create_connection((loopback.get(dicom.host, dicom.host), dicom.port), 5).close()
-    except (OSError, httpx.HTTPError) as error:
-        print(f"not well: {str(error).partition(chr(10))[0]}")
-        raise typer.Exit(1) from None
+            faults = _receiving_faults(settings)
+    except (OSError, NodeError, httpx.HTTPError) as error:
+        faults = [str(error).partition("\n")[0]]
+    if faults:
+        print(f"not well: {'; '.join(faults)}")
+        raise typer.Exit(1)
     print("ok")
+
+
+def _receiving_faults(settings: "Settings") -> list[str]:
+    from node.flow.receive.readiness import receiving_faults
+    from node.state.database.opening import open_database
+    from node.state.store.opening import open_store
+
+    return receiving_faults(open_database(settings), open_store(settings))

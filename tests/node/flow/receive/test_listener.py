@@ -155,6 +155,8 @@ def test_a_node_that_has_lost_its_database_setting_makes_no_empty_one(node, tmp_
 def test_health_tells_a_running_node_from_a_stopped_one(tmp_path, console):
     with Node(tmp_path, roles="receive", web={"enabled": console}) as node:
         wait_for(lambda: node.cli("health").stdout == "ok\n")
+        (node.settings.data_dir / "incoming").rename(node.settings.data_dir / "away")
+        wait_for(lambda: node.cli("health").stdout.startswith("not well: The store is out of reach"))
         assert node.stop() == 0
         assert node.cli("health").returncode == 1
 
