@@ -1,15 +1,30 @@
 """One copy of an image takes another's place."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from sqlalchemy import update
+from sqlalchemy import exists, update
 
 from node.flow.correct.recall import recall
-from node.records import RecallKind, Status
+from node.records import Reason, ReasonKind, RecallKind, Status
 from node.state.database.console_tables import decisions
 from node.state.database.dossier import load_dossier
+from node.state.database.rows import JOB_ROWS, Job, load
+from node.state.database.states import move_job
 from node.state.database.tables import images, jobs
 from node.state.database.transaction import Transaction
+
+_RIVAL_REJECTED = Reason(ReasonKind.REQUESTED, "Its copy in another study was rejected")
+_standing = images.alias()
+_FREED = JOB_ROWS.where(
+    jobs.c.reason_kind == ReasonKind.CONFLICT,
+    images.c.rejection.is_(None),
+    images.c.purged_at.is_(None),
+    exists().where(
+        _standing.c.sop_instance_uid == images.c.sop_instance_uid,
+        _standing.c.is_current,
+        _standing.c.rejection.is_not(None),
+    ),
+)
 
 
 def supersede(transaction: Transaction, study_id: int, image_id: int, *, by: int) -> None:
@@ -31,3 +46,10 @@ def correct(
     transaction.execute(update(decisions).where(decisions.c.image_id == image_id), {"image_id": by})
     dossier = load_dossier(transaction.connection, study_id)
     recall(transaction, dossier, dossier.results_showing([image_id]), RecallKind.CORRECTED)
+
+
+def reopen_conflicts(transaction: Transaction, rejected_uids: Iterable[str]) -> None:
+    """An image may come in its right study before the note that takes it out of the wrong one."""
+    for uid in sorted(rejected_uids):
+        for job in load(transaction.connection, Job, _FREED.where(images.c.sop_instance_uid == uid)):
+            move_job(transaction, job, Status.QUEUED, _RIVAL_REJECTED, crashes=0)

@@ -10,6 +10,7 @@ from node.analysis.identity import identify
 from node.dicom.header import salvage_header
 from node.dicom.rejection import RejectionNote, rejection_note_in
 from node.errors import NodeError
+from node.flow.correct.succession import reopen_conflicts
 from node.flow.receive.pulled import route_if_pulled
 from node.flow.receive.rejections import apply_note, reject_if_named
 from node.flow.receive.routing import Route, route
@@ -81,6 +82,7 @@ class Intake:
                 recorded = _record(transaction, identity, stored, origin, chosen)
                 if note:  # with its receipt, so that nothing it rejects goes out after it was acknowledged
                     apply_note(transaction, self._settings, recorded.image_id, note)
+                    reopen_conflicts(transaction, {uid for _, uid in note.named})
                 receipt = recorded
         finally:
             # If it is the commit that fails, the rows may have been written all the same, so the file stays.

@@ -40,6 +40,17 @@ def test_the_results_of_a_wrong_worklist_entry_are_recalled_and_never_resent(eit
     assert [each.PatientID for each in unrecalled(pacs.results())] == ["SECRET-right"] * 3
 
 
+def test_an_image_that_came_in_its_right_study_before_the_note_is_analyzed_then(either_site):
+    node, pacs = either_site
+    node.process(wrong := one_view())
+    moved = changed(wrong, StudyInstanceUID=generate_uid(), PatientID="SECRET-right")
+    node.process(moved, moved, another_view(moved))
+    node.process(rejection_note(WORKLIST, wrong))
+    assert {each.PatientID for each in unrecalled(pacs.results())} == {"SECRET-right"}
+    assert "replaces earlier: 1 cluster (" in pacs.results("cad-sr")[-1].SeriesDescription
+    assert len(unrecalled(pacs.results(), "seg")) == 2
+
+
 def test_the_other_views_get_a_new_report(site):
     node, pacs = site
     node.process(bad := one_view(), good := another_view(bad))
