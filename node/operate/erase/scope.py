@@ -2,10 +2,11 @@
 
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from itertools import product
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, or_, select
@@ -14,10 +15,11 @@ from node.analysis.labels import are_strangers, labels_in
 from node.dicom.header import UnreadableError, salvage_header
 from node.dicom.values import words
 from node.errors import NodeError, NotOnRecordError
+from node.flow.correct.patients import claims, labels_of
 from node.records import NoteKind
-from node.state.database.dossier import load_dossier
+from node.state.database.dossier import View, load_dossier
 from node.state.database.rows import Result
-from node.state.database.tables import analyses, audit_events, headers, images, results, studies
+from node.state.database.tables import analyses, audit_events, headers, images, jobs, results, studies
 from node.state.store.base import KEY, Store
 
 _OBJECTS = (
@@ -69,7 +71,9 @@ def scope_of(connection: Connection, patient_id: str, issuer: str | None) -> Sco
         named = [each for each in named if labels_in(each.header).issuer in meant]
     if not named:
         raise NotOnRecordError("No patient on record has this ID" + (" from this issuer" if issuer else ""))
+    _require_no_doubt(connection, named)
     hers = {each.id: each for each in [*named, *_mislabelled(connection, named)]}
+    _require_judged(connection, hers.keys() - {each.id for each in named})
     study_ids = {each.study_id for each in hers.values()}
     everyones = connection.execute(
         select(*images.c["id", "study_id"]).where(images.c.study_id.in_(study_ids), images.c.sha256 != "")
@@ -91,6 +95,37 @@ def scope_of(connection: Connection, patient_id: str, issuer: str | None) -> Sco
 
 def _objects(connection: Connection, condition: ColumnElement[bool]) -> list[Row[Any]]:
     return list(connection.execute(_OBJECTS.where(condition)))
+
+
+def _require_no_doubt(connection: Connection, named: Sequence[Row[Any]]) -> None:
+    """A guess could erase another woman's image and leave her report clear, or keep some of this patient's."""
+    numbers = {each.id for each in named}
+    for study_id in sorted({each.study_id for each in named}):
+        contending = claims(load_dossier(connection, study_id))
+        hers = [view for view in contending if view.id in numbers]
+        others = [view for view in contending if view.id not in numbers]
+        if any(_may_be_one_womans(*pair) for pair in product(hers, others)):
+            raise WhichPatientError(
+                f"Study {study_id} is held, and it is not clear which of its images are hers; "
+                "say whose it is first"
+            )
+
+
+def _may_be_one_womans(one: View, other: View) -> bool:
+    """Between two issuers of one ID the operator has chosen by naming one."""
+    is_under_two_ids = one.study_id != other.study_id
+    return one.sop_instance_uid == other.sop_instance_uid or (
+        is_under_two_ids and not are_strangers(labels_of(one), labels_of(other))
+    )
+
+
+def _require_judged(connection: Connection, image_ids: Collection[int]) -> None:
+    """A copy under another ID holds its study only once it has been compared."""
+    unjudged = select(jobs.c.image_id).where(jobs.c.image_id.in_(image_ids), jobs.c.analysis_id.is_(None))
+    if number := connection.scalar(unjudged.limit(1)):
+        raise WhichPatientError(
+            f"Image {number} came under another ID and may be hers; wait for its analysis"
+        )
 
 
 def _mislabelled(connection: Connection, named: Sequence[Row[Any]]) -> Iterator[Row[Any]]:

@@ -118,6 +118,34 @@ def test_erasing_the_id_that_an_image_bore_by_mistake_spares_its_real_patient(no
     assert node.act(Action.RESEND, right) == "Sending 3 results again."
 
 
+@pytest.mark.parametrize("patient_id", ["ID-Wrong", "ID-Right"])
+def test_nobody_is_erased_while_two_patients_claim_one_image(node, patient_id):
+    right = view_of("Right")
+    study = node.process(changed(right, PatientID="ID-Wrong", PatientName="Secret^Wrong"), right)
+    with pytest.raises(WhichPatientError, match="held"):
+        erase(node, patient_id)
+    assert node.rows("SELECT 1 FROM images WHERE purged_at IS NOT NULL") == []
+    settle_hold(node.settings, node.database, study, actor="test")
+    node.finish()
+    erase(node, patient_id)
+    assert traces_of(node, ["ID-Wrong", patient_id]) == []
+
+
+def test_nobody_is_erased_while_a_view_under_another_id_may_be_hers(node):
+    first = view_of("Anna")
+    node.process(first, view_of("Anna", PatientID="ID-Temporary", StudyInstanceUID=first.StudyInstanceUID))
+    for patient_id in ("ID-Anna", "ID-Temporary"):
+        with pytest.raises(WhichPatientError, match="held"):
+            erase(node, patient_id)
+
+
+def test_a_copy_under_another_id_is_not_erased_before_it_is_compared(node):
+    node.process(wrong := view_of("Wrong"))
+    node.receive(changed(wrong, PatientID="ID-Right", PatientName="Secret^Right"))
+    with pytest.raises(WhichPatientError, match="wait for its analysis"):
+        erase(node, "ID-Wrong")
+
+
 def test_an_erasure_hides_no_tampering_and_allows_none(node):
     node.process(view_of("Anna"), view_of("Berta"))
     erase(node, "ID-Anna")
