@@ -61,7 +61,9 @@ def judge_copy(
     ):
         relation = Relation.CORRECTION
     if relation is Relation.OTHER_STUDY and other.rejection and not own.rejection:
-        relation = Relation.REPLACEMENT  # it was taken out of the wrong study, and comes in the right one
+        # It was taken out of the wrong study, and comes in the right one. A note on quality has recalled nothing.
+        was_mislabelled = changed and new.pixel_sha256 and new.pixel_sha256 == standing.pixel_sha256
+        relation = Relation.CORRECTION if was_mislabelled else Relation.REPLACEMENT
     match relation:
         case Relation.REPLACEMENT:
             supersede(transaction, other.study_id, other.id, by=own.id)

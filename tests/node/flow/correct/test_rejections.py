@@ -51,6 +51,14 @@ def test_an_image_that_came_in_its_right_study_before_the_note_is_analyzed_then(
     assert len(unrecalled(pacs.results(), "seg")) == 2
 
 
+def test_an_image_that_moves_after_a_note_on_its_quality_leaves_no_mark_on_the_first_patient(site):
+    node, pacs = site
+    node.process(wrong := one_view())
+    node.process(rejection_note(QUALITY, wrong))
+    node.process(changed(wrong, StudyInstanceUID=generate_uid(), PatientID="SECRET-right"))
+    assert [each.PatientID for each in unrecalled(pacs.results())] == ["SECRET-right"] * 3
+
+
 def test_the_other_views_get_a_new_report(site):
     node, pacs = site
     node.process(bad := one_view(), good := another_view(bad))
