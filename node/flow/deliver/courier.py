@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
+from node.analysis.results.classes import SOP_CLASSES
 from node.dicom.deflate import inflated
 from node.dicom.network.association import PeerError
 from node.flow.deliver.backoff import Backoff
@@ -76,7 +77,9 @@ class Courier(Step):
             from node.flow.deliver.stow import stow_channel  # few sites need an HTTP client
 
             return stow_channel(self._destination)
-        classes = {delivery.sop_class_uid for delivery in batch}
+        # Some reject an association that proposes nothing they take, which would pass for an outage.
+        classes = {SOP_CLASSES[kind] for kind in self._destination.kinds}
+        classes |= {delivery.sop_class_uid for delivery in batch}
         return cstore_channel(self._settings.dicom.ae_title, self._destination, classes)
 
     def _send(self, batch: Sequence[Delivery]) -> None:

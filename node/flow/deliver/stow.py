@@ -18,7 +18,7 @@ from node.state.database.transaction import utc_now
 
 _STORED, _FAILED, _FAILURE_REASON = "00081199", "00081198", "00081197"
 _ABOUT_THE_OBJECT = {200, 202, 400, 409, 413, 415, 422, 500}
-_PERHAPS_ABOUT_IT = {408, 502, 503, 504, 507}  # any other status is about the server or the token
+_PERHAPS_ABOUT_IT = {403, 408, 502, 503, 504, 507}  # any other status is about the server or the token
 _MAX_RETRY_AFTER_SECONDS = 600  # a mistaken answer must not hold results back for a day
 
 

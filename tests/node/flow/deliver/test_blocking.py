@@ -8,11 +8,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import pytest
+from pynetdicom import evt
 
 from node.analysis.results.classes import SOP_CLASSES
 from node.dicom.network import association
 from node.flow.deliver.channel import BusyError, NotNowError
 from node.flow.deliver.courier import Courier
+from node.flow.deliver.line import BATCH
 from node.flow.deliver.stow import stow_channel
 from node.records import Priority, ResultKind
 from node.settings.peers import Destination
@@ -63,6 +65,24 @@ def test_a_kind_that_is_put_off_costs_the_others_no_pause(site, fault, caplog):
     assert statuses(books) == ["delivered"] * 12
 
 
+def test_a_long_row_of_one_kind_does_not_jam_a_pacs_that_rejects_associations_it_has_no_use_for(tmp_path):
+    def reject_if_useless(event):
+        proposed = event.assoc.requestor.primitive.presentation_context_definition_list
+        if SOP_CLASSES[REPORT] not in [each.abstract_syntax for each in proposed]:
+            event.assoc.acse.send_reject(1, 1, 1)
+            event.assoc.kill()
+
+    pacs = Pacs(classes=[SOP_CLASSES[REPORT]])
+    pacs.handlers.append((evt.EVT_REQUESTED, reject_if_useless))
+    with pacs, Books(tmp_path, None, pacs.destination()) as books:
+        for kind in [*[SEG] * BATCH, REPORT]:
+            books.add(kind=kind, status="pending")
+        work_without_pause(
+            Courier(books.settings, books.database, books.store, books.settings.destinations[0])
+        )
+        assert statuses(books) == [*["refused"] * BATCH, "delivered"]
+
+
 def test_a_result_that_is_put_off_again_and_again_shows_as_refused(site):
     books, pacs, courier = site
     books.add(status="pending")
@@ -107,14 +127,17 @@ def test_nothing_that_a_library_raises_ends_the_courier(site, monkeypatch, where
 
 @pytest.fixture
 def web():
-    """A STOW-RS server that gives its `answer`: a status, headers and a body. None hangs up."""
+    """A STOW-RS server that gives its `answer`: a status, headers and a body. None hangs up.
+
+    A function chooses one for each request.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
+            request = self.rfile.read(int(self.headers["Content-Length"]))
             server.requests += 1
-            if server.answer:
-                status, headers, body = server.answer
+            if answer := server.answer(request) if callable(server.answer) else server.answer:
+                status, headers, body = answer
                 self.send_response_only(status)
                 for header in headers.items():
                     self.send_header(*header)
@@ -144,6 +167,19 @@ def test_of_the_failed_objects_only_one_that_is_already_there_is_delivered(web, 
 def test_a_web_server_that_stumbles_on_one_result_is_offered_the_next(web, answer):
     with pytest.raises(NotNowError):
         offer(web, answer)
+
+
+def test_a_kind_that_a_web_server_forbids_costs_the_others_no_pause(web, tmp_path):
+    receipt = (200, {}, {"00081199": {"Value": [{}]}})
+    web.answer = lambda request: (403, {}, {}) if SOP_CLASSES[SEG].encode() in request else receipt
+    with Books(tmp_path, None, web.section) as books:
+        for kind in (SEG, SEG, REPORT) * 2:
+            books.add(kind=kind, status="pending")
+        work_without_pause(
+            Courier(books.settings, books.database, books.store, books.settings.destinations[0])
+        )
+        assert statuses(books)[2::3] == ["delivered"] * 2
+        assert not books.rows("SELECT 1 FROM audit_events WHERE action = 'destination.failing'")
 
 
 def test_retry_after_may_be_a_date_and_has_a_limit(web):
