@@ -1,5 +1,6 @@
 """Deletes the files of finished work, by age and for space. Rows, and so the audit trail, stay."""
 
+import errno
 import logging
 import shutil
 import time
@@ -7,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Connection, Select, delete, select
+from sqlalchemy import Connection, Select, delete, func, select
 
 from node.operate.retention.chore import Chore
 from node.operate.retention.clock import believed_now
@@ -18,13 +19,14 @@ from node.settings.retention import Retention
 from node.state.database.base import Database
 from node.state.database.rows import DELIVERY_ROWS, Delivery, KeptFile, kept_file_rows, load
 from node.state.database.states import OUTSTANDING, move_delivery
-from node.state.database.tables import deliveries, pending_deletions, pending_name_checks
+from node.state.database.tables import deliveries, images, pending_deletions, pending_name_checks, results
 from node.state.database.transaction import Transaction, utc_now
 from node.state.store.base import Store
 
 log = logging.getLogger("mammonode")
 
 _BATCH = 200
+_ABOUT_ONE_FILE = (errno.EACCES, errno.EPERM, errno.EISDIR, errno.EIO)
 _PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 10, 300
 _REST_PER_SEARCH = 100  # however many files are held back, searching takes a hundredth of the time
 
@@ -53,6 +55,8 @@ class Purger(Chore):
         self._policy, self._database, self._store = policy, database, store
         self._searched_seconds = self._ages_due_at = 0.0
         self._was_short = False
+        self._stuck: set[str] = set()  # on record as deleted, but the store refused
+        self._stuck_bytes, self._stuck_due_at = 0, 0.0
 
     def pieces(self) -> Iterator[float]:
         self._delete_pending()
@@ -76,7 +80,8 @@ class Purger(Chore):
         stored = (
             select(rows.id, rule.stored_at).where(rows.purged_at.is_(None)).order_by(rows.id).limit(_BATCH)
         )
-        while (wanted := self._shortfall() if for_space else float("inf")) > 0:
+        # What is stuck counts as freed, or a store with the wrong owner would have every file given up in its place.
+        while (wanted := self._shortfall() - self._stuck_bytes if for_space else float("inf")) > 0:
             started = time.monotonic()
             with self._database.read() as connection:
                 limit = (utc_now() if for_space else believed_now(connection)) - timedelta(days=rule.days)
@@ -107,12 +112,37 @@ class Purger(Chore):
     def _delete_pending(self) -> None:
         """A file goes only after the commit, and a crash between the two leaves none behind."""
         with self._database.read() as connection:
-            keys = connection.scalars(select(pending_deletions.c.file_key)).all()
-        for key in keys:
-            self._store.delete(key)
-        if keys:
+            pending = set(connection.scalars(select(pending_deletions.c.file_key)))
+        if is_retry := time.monotonic() >= self._stuck_due_at:
+            self._stuck_due_at = time.monotonic() + _MAX_PAUSE_SECONDS
+        tried = pending if is_retry else pending - self._stuck
+        refusals = {key: error for key in tried if (error := self._refusal_to_delete(key))}
+        gone = list(tried - refusals.keys())
+        for start in range(0, len(gone), _BATCH):
+            done = pending_deletions.c.file_key.in_(gone[start : start + _BATCH])
             with self._database.write("retention") as transaction:
-                transaction.execute(delete(pending_deletions).where(pending_deletions.c.file_key.in_(keys)))
+                transaction.execute(delete(pending_deletions).where(done))
+        if new := sorted(refusals.keys() - self._stuck):
+            log.warning(
+                "Retention cannot delete %d of its files, and will try again. The first is %s: %s",
+                len(new),
+                self._store.locate(new[0]),
+                refusals[new[0]],
+            )
+        if (stuck := pending.difference(gone)) != self._stuck:
+            with self._database.read() as connection:
+                self._stuck, self._stuck_bytes = stuck, _pending_bytes(connection)
+
+    def _refusal_to_delete(self, key: str) -> str | None:
+        """One file that will not go is no outage: waiting for it would let the disk fill."""
+        try:
+            self._store.delete(key)
+        except OSError as error:
+            if error.errno not in _ABOUT_ONE_FILE:
+                raise
+            self._store.require_present()
+            return str(error.strerror)
+        return None
 
     def _shortfall(self) -> float:
         if self._store.disk is None:
@@ -130,6 +160,12 @@ class Purger(Chore):
                 "than retention.min_days, is still at work, was reviewed, or is a result that waits or was never sent"
             )
         self._was_short = is_short
+
+
+def _pending_bytes(connection: Connection) -> int:
+    keys = select(pending_deletions.c.file_key)
+    sums = (select(func.sum(table.c.size)).where(table.c.file_key.in_(keys)) for table in (images, results))
+    return sum(int(connection.scalar(each) or 0) for each in sums)
 
 
 def _last_before(connection: Connection, rule: Rule, limit: datetime) -> int:

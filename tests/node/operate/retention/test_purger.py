@@ -232,3 +232,38 @@ def test_a_round_does_not_read_what_is_already_purged(books):
 def test_an_age_that_could_be_misread_is_refused(days):
     with pytest.raises(ValidationError, match="image_days"):
         Retention(image_days=days)
+
+
+def make_undeletable(books, key):
+    """Even for root. Returns what undoes it."""
+    (file := books.store.root / key).unlink()
+    file.mkdir()
+    return lambda: (file.rmdir(), file.touch())
+
+
+def test_a_file_that_cannot_be_deleted_holds_up_no_other(books, caplog):
+    stuck, other = books.add(31), books.add(31)
+    mend = make_undeletable(books, stuck.image)
+    run(books)
+    later = books.add(31)
+    run(books)
+    assert books.has(stuck.image, other.image, later.image) == [True, False, False]
+    assert stuck.image in caplog.text
+    mend()
+    run(books)
+    assert books.has(stuck.image) == [False] and not books.rows("SELECT 1 FROM pending_deletions")
+
+
+def test_deletions_that_fail_do_not_make_a_lack_of_space_give_up_more_files(books, disk, monkeypatch, caplog):
+    def refuse(key):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(purger, "_BATCH", 1)
+    monkeypatch.setattr(books.store, "delete", refuse)
+    for _ in range(3):
+        books.add(5)
+    disk.others = disk.total - 20e9 - 250_000  # short by less than one image
+    run(books)
+    run(books)
+    assert books.rows("SELECT id FROM images WHERE purged_at IS NOT NULL") == [(1,)]
+    assert "short of space" in caplog.text
