@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, delete, select
 
 from node.errors import NodeError
 from node.settings.base import SettingsError
@@ -16,7 +16,7 @@ from node.state.database.tables import facts
 from node.state.store.base import STORE_ID, Store
 from node.state.store.folder import FolderStore
 
-_NEW = "new "  # before an id that may not have reached the store yet
+_PROPOSED_ID = "proposed store-id"  # the fact that holds the id until it has reached the store
 
 
 class WrongStoreError(NodeError):
@@ -51,7 +51,11 @@ def prepare_store(store: Store) -> None:
 
 
 def paired_identity(connection: Connection) -> str | None:
-    return connection.scalar(select(facts.c.value).where(facts.c.name == STORE_ID))
+    return _fact(connection, STORE_ID)
+
+
+def _fact(connection: Connection, name: str) -> str | None:
+    return connection.scalar(select(facts.c.value).where(facts.c.name == name))
 
 
 def require_unused(store: Store) -> None:
@@ -72,13 +76,13 @@ def pair_store(store: Store, database: Database) -> None:
     """Without this, a node with a private store would acknowledge images that no other node can read,
     and one with an empty database would take every stored file for a leftover."""
     with database.write() as transaction:
-        if (expected := paired_identity(transaction.connection)) is None:
-            transaction.insert(facts, name=STORE_ID, value=(expected := f"{_NEW}{uuid4().hex}"))
-    # The database learns the id first and drops "new" last, so a crash in between harms nothing.
-    identity = expected.removeprefix(_NEW)
+        paired = paired_identity(transaction.connection)
+        if (identity := paired or _fact(transaction.connection, _PROPOSED_ID)) is None:
+            transaction.insert(facts, name=_PROPOSED_ID, value=(identity := uuid4().hex))
+    # The database proposes the id first and confirms it last, so a crash in between harms nothing.
     try:
         found = store.identity()
-        if found is None and identity == expected:
+        if found is None and paired:
             raise WrongStoreError(
                 f"The database's images are not in {store.locate('')}. Nodes that share a database must "
                 "share one `store`; if the store has moved, point `store` or `data_dir` at it"
@@ -90,6 +94,7 @@ def pair_store(store: Store, database: Database) -> None:
             store.write(STORE_ID, identity.encode())
     except OSError as error:
         raise WrongStoreError(f"Cannot use the store: {error}") from None
-    if identity != expected:
+    if not paired:
         with database.write() as transaction:
-            transaction.update(facts, STORE_ID, value=identity)
+            transaction.put(facts, STORE_ID, value=identity)
+            transaction.execute(delete(facts).where(facts.c.name == _PROPOSED_ID))

@@ -14,6 +14,7 @@ from node.records import Action
 from node.settings.model import Settings
 from node.state.database.opening import connect, open_database
 from node.state.database.tables import metadata
+from node.state.store.opening import open_store, pair_store
 from tests.support.released import REASON_KINDS, move_into_postgres, unpack_backup
 
 
@@ -69,6 +70,15 @@ def test_the_rows_of_a_release_are_converted(released):
         assert column(database, "SELECT user_name FROM login_keys") == ["anna"]
         assert len(column(database, "SELECT reason FROM v_images")) == len(REASON_KINDS)
         assert verify_log(database).intact
+
+
+def test_a_release_whose_first_start_was_cut_short_still_pairs(released):
+    with disposing(connect(released)) as old, old.write() as transaction:
+        transaction.execute(text("UPDATE facts SET value = 'new abc' WHERE name = 'store-id'"))
+    (released.data_dir / "store-id").unlink(missing_ok=True)
+    with disposing(open_database(released, migrate=True)) as database:
+        pair_store(store := open_store(released), database)
+        assert column(database, "SELECT value FROM facts") == [store.identity()] == ["abc"]
 
 
 def test_an_old_conflict_stays_in_its_report_whatever_its_reason_says(released):

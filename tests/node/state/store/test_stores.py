@@ -42,6 +42,25 @@ def paired(settings):
     return store
 
 
+@pytest.mark.parametrize("is_written", [False, True])
+def test_a_first_start_that_is_cut_short_harms_nothing(tmp_path, monkeypatch, is_written):
+    settings = Settings(data_dir=tmp_path)
+    store, database = open_store(settings), open_database(settings, migrate=True)
+
+    def cut(key, data, write=store.write):
+        if is_written:
+            write(key, data)
+        raise OSError("cut short")
+
+    with monkeypatch.context() as patch, pytest.raises(WrongStoreError, match="cut short"):
+        patch.setattr(store, "write", cut)
+        pair_store(store, database)
+    pair_store(store, database)
+    with database.read() as connection:
+        assert connection.exec_driver_sql("SELECT * FROM facts").all() == [("store-id", store.identity())]
+    database.engine.dispose()
+
+
 def test_files_are_written_listed_read_and_deleted(store):
     assert store.listing("results") == {}
     file = store.put(key := new_key("results", "cad-sr-"), b"report")

@@ -21,3 +21,7 @@ def upgrade() -> None:
     op.execute(
         "INSERT INTO pending_name_checks SELECT DISTINCT study_id FROM images WHERE purged_at IS NOT NULL"
     )
+    op.execute(  # left by a first start that was cut short
+        "UPDATE facts SET name = 'proposed store-id', value = substr(value, 5) "
+        "WHERE name = 'store-id' AND value LIKE 'new %'"
+    )
