@@ -1,11 +1,13 @@
 """Pages from templates. Every value is escaped, so what a header says stays text."""
 
 from datetime import datetime
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+from anyio import from_thread
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -24,6 +26,7 @@ def page(request: Request, name: str, status: int = 200, /, **values: Any) -> Re
     shared = {
         "user": getattr(request.state, "caller", None),
         "settings": request.app.state.site.settings,
+        "receiving_faults": partial(from_thread.run, request.app.state.site.health.faults),
         "csrf": form_token(request),
         "notice": request.session.pop("notice") if "notice" in request.session else None,
         "path": request.url.path,

@@ -78,7 +78,8 @@ class NodeStatus:
 
 
 def node_status(site: Site, connection: Connection) -> NodeStatus:
-    now, disk = utc_now(), shutil.disk_usage(site.store.incoming)
+    now = utc_now()
+    disk_bytes, disk_free_bytes, disk_has_room = _disk(site)
     latest = select(analyses.c.seconds, analyses.c.marks).order_by(analyses.c.id.desc()).limit(100)
     seconds = [row.seconds for row in connection.execute(latest) if row.seconds and row.marks is not None]
     this_week = jobs.c.changed_at > now - timedelta(days=7)
@@ -98,11 +99,19 @@ def node_status(site: Site, connection: Connection) -> NodeStatus:
         analysis_seconds=median(seconds) if seconds else None,
         senders=_senders(connection, site.settings),
         destinations=_destinations(connection, site.settings),
-        disk_bytes=disk.total,
-        disk_free_bytes=disk.free,
-        disk_has_room=has_room(site.store.incoming),
+        disk_bytes=disk_bytes,
+        disk_free_bytes=disk_free_bytes,
+        disk_has_room=disk_has_room,
         certificates=site.certificates,
     )
+
+
+def _disk(site: Site) -> tuple[int, int, bool]:
+    try:
+        disk = shutil.disk_usage(site.store.incoming)
+        return disk.total, disk.free, has_room(site.store.incoming)
+    except OSError:  # not mounted, which is when the other figures are wanted most
+        return 0, 0, False
 
 
 def _received_by_hour(connection: Connection, now: datetime) -> dict[datetime, int]:

@@ -1,5 +1,6 @@
 """The node says that it is well only when it is."""
 
+import html
 import re
 import shutil
 import threading
@@ -18,7 +19,7 @@ from node.state.database.tables import studies
 from node.state.database.transaction import utc_now
 from node.web import health
 from node.web.server import PatientApp
-from tests.support.console import add_accounts
+from tests.support.console import add_accounts, sign_in
 
 ROOT = Path(__file__).parents[3]
 PACS = {"name": "pacs", "ae_title": "PACS", "host": "127.0.0.1", "port": 1}
@@ -52,6 +53,8 @@ def test_a_health_check_leaves_no_file_and_no_event(bare, database_url):
 )
 def test_health_fails_when_receiving_would(bare, monkeypatch, harm, fault):
     site, client = bare()
+    add_accounts(site.database)
+    admin = sign_in(client(), "administrator")
     if harm == "deleted database":
         (site.settings.data_dir / SQLITE_FILE).unlink()
     elif harm == "read-only database":
@@ -67,7 +70,8 @@ def test_health_fails_when_receiving_would(bare, monkeypatch, harm, fault):
     response = client().get("/health")
     (told,) = response.json()["faults"]
     assert response.status_code == 503 and fault in told and str(site.settings.data_dir) not in told
-    assert harm == "unmounted store" or values_in(client().get("/metrics").text)["can_receive",] == 0
+    assert values_in(client().get("/metrics").text)["can_receive",] == 0
+    assert told in html.unescape(admin.get("/").text)
 
 
 def test_a_console_that_starts_without_its_database_says_so_until_it_is_back(bare):
