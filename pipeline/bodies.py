@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from models.loader import Model
-from pipeline.field import BLOCK_PX, PITCH_MM, Field
+from pipeline.cutout import BLOCK_PX
+from pipeline.field import PITCH_MM, Field
 from pipeline.names import OperatingPoint
 from pipeline.records import Calcification, Cluster
 from pipeline.size_rules import SizeLimits

@@ -13,7 +13,9 @@ from importlib import import_module
 from pathlib import Path
 
 from models.loader import Model, load_model
+from models.trial import try_model
 from pipeline.names import DEFAULT_OPERATING_POINT, MethodName, OperatingPoint
+from pipeline.polarity import polarity_model
 from pipeline.records import Findings, Mammogram, ShowStage
 
 
@@ -30,8 +32,9 @@ class Method:
 
     @property
     def model_hash(self) -> str:
-        """One SHA-256 over the weights and parameters of every model that the method uses."""
-        return hashlib.sha256("".join(model.digest for model in self.models.values()).encode()).hexdigest()
+        """One SHA-256 over the weights and parameters of every model that touches an image."""
+        digests = dict.fromkeys(model.digest for model in (*self.models.values(), polarity_model()))
+        return hashlib.sha256("".join(digests).encode()).hexdigest()
 
     def __call__(self, mammogram: Mammogram, show_stage: ShowStage | None = None) -> Findings:
         findings = self.analyze(mammogram, self.models, show_stage)
@@ -48,4 +51,7 @@ def load_method(
 ) -> Method:
     package = import_module(f"pipeline.{name.replace('-', '_')}")
     models = {model: load_model(model, models_dir) for model in package.MODELS}
+    if models_dir:
+        for model in models:
+            try_model(model, models_dir)
     return Method(name=name, operating_point=operating_point, models=models, analyze=package.analyze)

@@ -2,19 +2,21 @@
 
 import numpy as np
 
-from models.loader import load_model
+from models.loader import Model, load_model
 from pipeline.anatomy.inputs import sample
 from pipeline.anatomy.pose import find_pose
 
 _SURE_LOGIT, _LEAST_LOGIT = 4.0, 1.0
 
 
-def is_inverted(pixels: np.ndarray) -> bool:
-    """False when in doubt, as for an image without a breast.
+def polarity_model() -> Model:
+    """Always the shipped one, so that an image is read alike whichever models then analyse it."""
+    return load_model("anatomy")
 
-    It asks the shipped anatomy model, so an image is read alike whichever models then analyse it.
-    """
-    samples, model = sample(pixels), load_model("anatomy")
+
+def is_inverted(pixels: np.ndarray) -> bool:
+    """False when in doubt, as for an image without a breast."""
+    samples, model = sample(pixels), polarity_model()
     pose = find_pose(samples, model)
     if pose.breast_logit <= 0:
         return False

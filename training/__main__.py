@@ -1,4 +1,4 @@
-"""`python -m training LABELS` makes every model. See docs/training.md."""
+"""`python -m training LABELS...` makes every model. See docs/training.md."""
 
 import sys
 from enum import StrEnum
@@ -17,7 +17,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 @app.command()
 def train(
-    labels: Annotated[Path, typer.Argument(help="A labels file, as `mammonode evaluate` reads it.")],
+    labels: Annotated[list[Path], typer.Argument(help="Labels files, of whole images and of crops.")],
     out: Annotated[Path, typer.Option(help="The folder for the models.")] = Path("trained-models"),
     model: Annotated[
         list[ModelName] | None, typer.Option(help="Train only this one; may be repeated.")
@@ -29,10 +29,10 @@ def train(
     seed: Annotated[int, typer.Option(min=0, help="Decides every random choice.")] = 0,
 ) -> None:
     """Train the models on labelled images. After an interruption, the same command resumes."""
-    from training.every_model import train_models, training_images
+    from training.every_model import train_models, training_labels
 
     names = [str(name) for name in ModelName if not model or name in model]
-    left = train_models(training_images(labels, split), names, out, seed=seed, effort=effort)
+    left = train_models(training_labels(labels, split), names, out, seed=seed, effort=effort)
     for name in names:
         print(f"{name}: " + (f"NOT trained, as it {left[name]}" if name in left else "trained"))
     if len(left) == len(names):

@@ -4,23 +4,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from node.batch.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledFile, LabelledImage
 from pipeline.names import OperatingPoint
 from pipeline.scoring import threshold_at
 
+MODERN_MM = 0.145  # no modality sends coarser pixels
+IMAGES_A_LESION = 4  # a score is the share of lesions among like clusters, were there one in each exam
 # Marks an image, on images without any calcification and on those read as BI-RADS 1 or 2
 RATES = {
-    OperatingPoint.SENSITIVE: (0.5, 0.5),
-    OperatingPoint.BALANCED: (0.2, 0.18),
-    OperatingPoint.SPECIFIC: (0.03, 0.06),
+    OperatingPoint.SENSITIVE: (0.5, 0.6),
+    OperatingPoint.BALANCED: (0.17, 0.27),
+    OperatingPoint.SPECIFIC: (0.03, 0.08),
 }
 
 
-def patient_folds(images: Sequence[LabelledImage], count: int, rng: np.random.Generator) -> dict[str, int]:
-    """Each patient's fold. Patients with a cluster are dealt out first, so that every fold gets some."""
-    with_cluster = {image.patient for image in images if image.clusters}
-    patients = rng.permutation(sorted({image.patient for image in images})).tolist()
-    patients.sort(key=lambda patient: patient not in with_cluster)
+def patient_folds(entries: Sequence[LabelledFile], count: int, rng: np.random.Generator) -> dict[str, int]:
+    """Each patient's fold. Those with a cluster, then those with a whole image, are dealt out first, evenly."""
+    images = [entry for entry in entries if isinstance(entry, LabelledImage)]
+    whole, with_cluster = (
+        {image.patient for image in images},
+        {image.patient for image in images if image.clusters},
+    )
+    patients = rng.permutation(sorted({entry.patient for entry in entries})).tolist()
+    patients.sort(key=lambda patient: (patient not in with_cluster, patient not in whole))
     return {patient: place % count for place, patient in enumerate(patients)}
 
 

@@ -1,4 +1,4 @@
-"""What every model's `train(images, run)` gets: folders, a seed, an effort, progress and checkpoints."""
+"""What every model's `train(labels, run)` gets: folders, a seed, an effort, progress and checkpoints."""
 
 import io
 import pickle

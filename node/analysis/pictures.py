@@ -24,7 +24,7 @@ def is_picture(data: bytes) -> bool:
 
 def picture_as_dicom(data: bytes, spacing_mm: float, view: str | None) -> bytes:
     """A Secondary Capture in a study of its own, with no patient. The same picture gets the same UIDs."""
-    pixels = _decode(data)
+    pixels = decode_picture(data)
     key = (hashlib.sha256(data).hexdigest(), spacing_mm, view)
     return encode_file(
         dict.fromkeys([*REQUIRED_ATTRIBUTES, "PatientOrientation", "Laterality"])
@@ -53,7 +53,7 @@ def picture_as_dicom(data: bytes, spacing_mm: float, view: str | None) -> bytes:
     )
 
 
-def _decode(data: bytes) -> np.ndarray:
+def decode_picture(data: bytes) -> np.ndarray:
     too_large = UnreadableError(f"The picture has more than {MAX_PIXELS:,} pixels, or a side over 65,535")
     try:
         with Image.open(io.BytesIO(data)) as picture:  # reads the size without the pixels

@@ -19,7 +19,8 @@ from pipeline.clustering import REACH_MM, group_points, local_evidence, make_clu
 from pipeline.cnn_wavelet.anatomy import segment
 from pipeline.cnn_wavelet.specks import I_MIN, find_specks
 from pipeline.cnn_wavelet.tiles import STRIDE_PX, odds_around, tile_centers, tile_odds
-from pipeline.field import BLOCK_PX, PITCH_MM, Field, make_field
+from pipeline.cutout import BLOCK_PX
+from pipeline.field import PITCH_MM, Field, make_field
 from pipeline.outlines import fill_outline
 from pipeline.records import Findings, Mammogram, ShowStage
 

@@ -11,7 +11,8 @@ from skimage.filters import threshold_otsu
 from pipeline.bodies import Bodies, measure_bodies
 from pipeline.cnn_wavelet.tiles import STRIDE_PX, TILE_PX
 from pipeline.cnn_wavelet.variant import SHIPPED, CnnWaveletVariant
-from pipeline.field import Field, cut_patches
+from pipeline.cutout import cut_patches
+from pipeline.field import Field
 from pipeline.records import ShowStage
 
 DISK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (11, 11))  # just wider than l_max

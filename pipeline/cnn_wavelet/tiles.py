@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from models.loader import Model
-from pipeline.field import BLOCK_PX, Field, cut_patches
+from pipeline.cutout import BLOCK_PX, cut_patches
+from pipeline.field import Field
 from pipeline.grid import ORIENTATIONS
 
 TILE_PX = 101

@@ -8,7 +8,8 @@ from skimage.feature import graycomatrix, graycoprops, hog, local_binary_pattern
 from skimage.measure import regionprops
 
 from pipeline.contourlet_asvm.candidates import Candidates
-from pipeline.field import Field, cut_patches
+from pipeline.cutout import cut_patches
+from pipeline.field import Field
 
 GREY = ("maximum", "minimum", "mean", "variance")
 SHAPE = (

@@ -7,10 +7,11 @@ import numpy as np
 from models.loader import Model
 from pipeline.anatomy import find_anatomy
 from pipeline.clustering import make_cluster
-from pipeline.field import Field
 from pipeline.records import Calcification, Findings, Mammogram, ShowStage
-from pipeline.speck_net.lesions import find_lesions
-from pipeline.speck_net.specks import Specks, find_specks, speck_field
+from pipeline.speck_net.lesions import find_lesions, score_of
+from pipeline.speck_net.relief import Relief, make_relief, steadied
+from pipeline.speck_net.sites import find_sites
+from pipeline.speck_net.specks import Specks, find_specks
 
 SPECK_NET, CLUSTER_NET = "speck-net", "speck-net-clusters"
 MODELS = ("anatomy", SPECK_NET, CLUSTER_NET)
@@ -23,32 +24,37 @@ def analyze(
     mammogram: Mammogram, models: Mapping[str, Model], show_stage: ShowStage | None = None
 ) -> Findings:
     anatomy = find_anatomy(mammogram, models["anatomy"])
-    field = speck_field(mammogram, anatomy)
-    specks = find_specks(field, models[SPECK_NET])
-    lesions = [one for one in find_lesions(field, specks, models[CLUSTER_NET]) if one.score >= LEAST_SCORE]
-    least = min(models[SPECK_NET].parameters.get("operating_points", {}).values(), default=0)
-    lesions = lesions[: sum(lesion.score >= least for lesion in lesions) + MAX_UNMARKED]
+    relief = make_relief(mammogram, steadied(anatomy, mammogram.pixels.shape))
+    specks, answers = find_specks(relief, models[SPECK_NET])
+    lesions = find_lesions(specks, find_sites(relief, specks, answers), models[CLUSTER_NET])
+    scores = [score_of(lesion.odds, models[CLUSTER_NET].parameters) for lesion in lesions]
+    lesions = lesions[: _count_to_list(np.array(scores), models[SPECK_NET])]
     if show_stage:
-        show_stage("working grid", field.pixels)
-        show_stage("contrast over noise", field.band.clip(0, 10))
+        show_stage("working grid", relief.pixels)
+        show_stage("contrast over noise", relief.heights.clip(0))
 
-    found = _calcifications(specks, field)
     listed = np.unique(
         np.concatenate([np.flatnonzero(specks.score >= LONE_SCORE), *(one.rows for one in lesions)])
     )
+    found = dict(zip(listed.tolist(), _calcifications(specks[listed], relief), strict=True))
     spacing_mm, shape = mammogram.spacing_mm, mammogram.pixels.shape
     return Findings(
         breast=anatomy.breast,
         pectoral=anatomy.pectoral,
-        calcifications=tuple(found[row] for row in listed),
+        calcifications=tuple(found.values()),
         clusters=tuple(
-            make_cluster([found[row] for row in lesion.rows], lesion.score, spacing_mm, shape)
-            for lesion in lesions
+            make_cluster([found[row] for row in lesion.rows], score, spacing_mm, shape)
+            for lesion, score in zip(lesions, scores, strict=False)
         ),
     )
 
 
-def _calcifications(specks: Specks, field: Field) -> tuple[Calcification, ...]:
+def _count_to_list(scores: np.ndarray, speck_net: Model) -> int:
+    least = min(speck_net.parameters.get("operating_points", {}).values(), default=0)
+    return min(np.count_nonzero(scores >= LEAST_SCORE), np.count_nonzero(scores >= least) + MAX_UNMARKED)
+
+
+def _calcifications(specks: Specks, relief: Relief) -> tuple[Calcification, ...]:
     columns = specks.score, specks.length_mm, specks.width_mm, specks.angle_deg
     return tuple(
         Calcification(
@@ -57,9 +63,9 @@ def _calcifications(specks: Specks, field: Field) -> tuple[Calcification, ...]:
             score=score,
             length_mm=length,
             width_mm=width,
-            angle_deg=field.grid.angle_to_stored(angle),
+            angle_deg=relief.grid.angle_to_stored(angle),
         )
         for (x, y), score, length, width, angle in zip(
-            field.to_stored(specks.points).tolist(), *(column.tolist() for column in columns), strict=True
+            relief.to_stored(specks.points).tolist(), *(column.tolist() for column in columns), strict=True
         )
     )

@@ -4,16 +4,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.anatomy import Anatomy
-from pipeline.field import cut_patches, make_field
+from pipeline.cutout import cut_patches
+from pipeline.field import make_field
 from pipeline.grid import AS_STORED, ORIENTATIONS
 from pipeline.records import Mammogram
 
 
-def field_of(pixels, spacing_mm, orientation=AS_STORED, **options):
+def field_of(pixels, spacing_mm, orientation=AS_STORED):
     bottom, right = np.array(pixels.shape) - 1
     breast = ((right / 3, bottom / 3), (right, bottom / 3), (right, bottom), (right / 3, bottom))
     anatomy = Anatomy(breast=breast, pectoral=None, orientation=orientation)
-    return make_field(Mammogram(pixels=pixels, spacing_mm=spacing_mm), anatomy, **options)
+    return make_field(Mammogram(pixels=pixels, spacing_mm=spacing_mm), anatomy)
 
 
 @given(st.tuples(st.floats(0.04, 0.2), st.floats(0.04, 0.2)), st.sampled_from(ORIENTATIONS))
@@ -46,11 +47,3 @@ def test_patches_are_mirrored_at_the_edge(x, y, side):
     pixels = np.arange(600).reshape(30, 20)
     expected = np.pad(pixels, side // 2, "reflect")[y : y + side, x : x + side]
     assert np.array_equal(cut_patches(pixels, np.array([[x, y]]), side)[0], expected)
-
-
-def test_evening_the_tone_undoes_a_steep_curve():
-    strands = 0.5 + 0.3 * np.sin(np.arange(900) / 25) * np.ones((900, 1))
-    pixels = (strands + np.random.default_rng(0).normal(0, 0.02, strands.shape)).astype(np.float32)
-    plain, steep = (field_of(tone, (0.12, 0.12), even_tone=True) for tone in (pixels, pixels**3))
-    uneven = field_of(pixels**3, (0.12, 0.12))
-    assert np.std(steep.band - plain.band) < np.std(uneven.band - plain.band) / 2

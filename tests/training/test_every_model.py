@@ -9,7 +9,7 @@ from models.loader import SHIPPED, load_model
 from node.batch.evaluate.labels import LabelsError
 from node.cli.demo.phantom import generate_view
 from training import every_model
-from training.every_model import train_models, training_images
+from training.every_model import train_models, training_labels
 from training.run import MissingLabelsError
 
 NAMES = ["anatomy", "speck-net"]
@@ -29,7 +29,7 @@ def trainers(monkeypatch):
     state = SimpleNamespace(computed=[], errors={})
 
     def trainer(name):
-        def train(images, run):
+        def train(labels, run):
             run.stage("first", lambda: state.computed.append(name))
             if name in state.errors:
                 raise state.errors.pop(name)
@@ -42,7 +42,7 @@ def trainers(monkeypatch):
 
 
 def train(labels, seed=0, split=None):
-    return train_models(training_images(labels, split), NAMES, labels.parent / "out", seed=seed, effort=1)
+    return train_models(training_labels([labels], split), NAMES, labels.parent / "out", seed=seed, effort=1)
 
 
 def test_an_interrupted_run_resumes_and_another_seed_starts_afresh(labels, trainers):
@@ -67,7 +67,20 @@ def test_a_model_without_its_labels_is_reported_and_the_folder_is_still_whole(la
 
 
 def test_the_test_split_is_taken_only_by_name_and_its_lost_file_stops_the_run_early(labels, trainers):
-    assert [image.file for image in training_images(labels, None)] == ["a.dcm"]
+    assert [image.file for image in training_labels([labels], None).images] == ["a.dcm"]
     with pytest.raises(LabelsError, match=r"absent\.dcm"):
         train(labels, split="test")
     assert trainers.computed == []
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ({"file": "a.dcm", "split": "train"}, r"a\.dcm is listed twice"),
+        ({"file": "b.dcm", "patient": "absent.dcm", "split": "train"}, "in another split in another file"),
+    ],
+)
+def test_two_labels_files_may_not_share_an_image_or_split_a_patient(labels, line, message):
+    (labels.parent / "more.jsonl").write_text(json.dumps(line))
+    with pytest.raises(LabelsError, match=message):
+        training_labels([labels, labels.parent / "more.jsonl"], None)

@@ -9,7 +9,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
 from models.loader import Model
-from node.batch.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage, Labels
 from pipeline.anatomy.inputs import OUTLINE_SHAPE, POSE_SHAPE
 from pipeline.anatomy.pose import find_pose
 from training.anatomy.fit import Round, fit, guess_masks
@@ -27,7 +27,8 @@ ROUNDS = (
 LEAST_BREAST_LOGIT = -1.0  # to refuse a breast is worse than to search an empty image
 
 
-def train(images: list[LabelledImage], run: TrainingRun) -> None:
+def train(labels: Labels, run: TrainingRun) -> None:
+    images = labels.images
     if not (any(image.breast for image in images) and any(image.pectoral for image in images)):
         raise MissingLabelsError("needs images with a `breast` outline and images with a `pectoral` outline")
     views = run.stage("anatomy views", lambda: [view_of(each) for each in run.track(images, "anatomy: read")])

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from pipeline.anatomy.inputs import LOG_GAIN, LOG_KNEE
 from pipeline.anatomy.pose import Answer
-from training.precision import half_precision
+from training.layers import half_precision
 
 
 def forward(net: nn.Module, batch: np.ndarray) -> Tensor:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from models.loader import Model
-from node.batch.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage, Labels
 from pipeline.cnn_wavelet import analyze
 from pipeline.cnn_wavelet.anatomy import segment
 from pipeline.cnn_wavelet.tiles import tile_centers, tile_odds
@@ -19,7 +19,8 @@ from training.run import TrainingRun
 TILE_SPECIFICITY = 0.96
 
 
-def train(images: list[LabelledImage], run: TrainingRun) -> None:
+def train(labels: Labels, run: TrainingRun) -> None:
+    images = labels.images
     from training.cnn_wavelet.net import fit_net  # the rest of the package works without PyTorch
 
     fitted, held_out = set_aside(images, run)

@@ -8,7 +8,7 @@ from torch import nn
 
 from pipeline.cnn_wavelet.tiles import TILE_PX
 from training.cnn_wavelet.tiles import TileSet
-from training.precision import half_precision
+from training.layers import half_precision
 from training.run import TrainingRun, export_onnx
 
 FILTERS = (8, 16, 32, 64, 128, 256, 512)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from functools import partial
 
 from models.loader import Model
-from node.batch.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage, Labels
 from pipeline.contourlet_asvm import analyze
 from pipeline.names import MethodName
 from training.contourlet_asvm.classifiers import fit_adaptive, tuned_settings
@@ -14,7 +14,8 @@ from training.held_out import save_calibrated, set_aside
 from training.run import TrainingRun
 
 
-def train(images: list[LabelledImage], run: TrainingRun) -> None:
+def train(labels: Labels, run: TrainingRun) -> None:
+    images = labels.images
     fitted, held_out = set_aside(images, run)
     samples = run.stage("samples", partial(collect_samples, fitted, run))
     settings = run.stage("settings", partial(tuned_settings, samples, run))

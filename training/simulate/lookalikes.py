@@ -12,31 +12,31 @@ Lookalike = Callable[[float, np.random.Generator], np.ndarray]
 
 def artery(spacing_mm: float, rng: np.random.Generator) -> np.ndarray:
     """A winding tube whose wall is calcified in patches: two broken rails, with grains between them."""
-    radius_mm, wall_mm = log_uniform(rng, 0.3, 1.2), rng.uniform(0.04, 0.15)
+    radius_mm, wall_mm = log_uniform(rng, 0.15, 1.2), rng.uniform(0.04, 0.15)
     away_mm = _distance_to(winding_path(rng, rng.uniform(25, 50), log_uniform(rng, 0.04, 0.3)), spacing_mm)
     lumen = np.sqrt(np.maximum(radius_mm**2 - away_mm**2, 0))
     wall = np.sqrt(np.maximum((radius_mm + wall_mm) ** 2 - away_mm**2, 0)) - lumen
     patches = _texture(away_mm.shape, rng.uniform(2, 8) / spacing_mm, rng)
     grains = _texture(away_mm.shape, rng.uniform(0.3, 0.9) / spacing_mm, rng)
-    calcium = np.clip(rng.uniform(-0.6, 0.7) + 0.5 * patches + rng.uniform(0.3, 0.7) * grains, 0, 1.5)
-    stamp = log_uniform(rng, 8, 28) * calcium * wall / wall.max() + rng.uniform(1, 6) * lumen / radius_mm
+    calcium = np.clip(rng.uniform(-0.7, 0.7) + 0.5 * patches + rng.uniform(0.3, 0.7) * grains, 0, 1.5)
+    stamp = log_uniform(rng, 6, 28) * calcium * wall / wall.max() + rng.uniform(1, 6) * lumen / radius_mm
     return _soften(stamp, spacing_mm, rng)
 
 
 def coarse_body(spacing_mm: float, rng: np.random.Generator) -> np.ndarray:
     """A popcorn-like lump, often in pieces, or the thin shell of an oil cyst or a skin calcification."""
     hollow = rng.random() < 0.4
-    radius_mm = log_uniform(rng, 0.7 if hollow else 1.3, 4)
+    radius_mm = log_uniform(rng, 0.7 if hollow else 1.3, 4.5)
     steps = np.arange(-1.8, 1.8, spacing_mm / radius_mm, dtype=np.float32)
     away = np.hypot(steps, steps[:, None] * rng.uniform(1, 1.5))
     lumps = _texture(away.shape, rng.uniform(0.8, 1.8) / spacing_mm, rng)
     grains = _texture(away.shape, rng.uniform(0.3, 0.7) / spacing_mm, rng)
     if hollow:
         body = np.sqrt(np.maximum(1.2 - away**2, 0)) - np.sqrt(np.maximum(1 - away**2, 0))
-        body *= np.maximum(1 + 0.3 * lumps + 0.3 * grains, 0)
+        body *= np.maximum(1 + rng.uniform(0.1, 0.6) * lumps + rng.uniform(0.1, 0.5) * grains, 0)
     else:
         body = np.sqrt(np.maximum(1 - away**2 + 0.45 * lumps * (away < 1.5), 0)) * (1 + 0.12 * grains)
-    return _soften(log_uniform(rng, 12, 70) * body, spacing_mm, rng)
+    return _soften(log_uniform(rng, 12, 140) * body, spacing_mm, rng)
 
 
 def dust(spacing_mm: float, rng: np.random.Generator) -> np.ndarray:

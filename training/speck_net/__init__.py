@@ -1,72 +1,56 @@
-"""Trains the nets of speck-net and sets its operating points. docs/speck-net.md tells how."""
+"""Trains the nets of speck-net, and sets its scores and operating points. docs/speck-net.md tells how."""
 
-import json
-from collections.abc import Sequence
 from functools import cache, partial
 
 from models.loader import Model
-from node.batch.evaluate.labels import LabelledImage
-from pipeline.records import NotAnalyzableError
-from pipeline.scoring import MISSED, hit_score
-from pipeline.speck_net import CLUSTER_NET, SPECK_NET, analyze
-from training.calibration import operating_points, patient_folds
+from node.batch.evaluate.labels import Labels
+from pipeline.speck_net import CLUSTER_NET, SPECK_NET
+from training.calibration import patient_folds
 from training.run import CannotTrainError, MissingLabelsError, TrainingRun
-from training.speck_net.clusters import export_site_nets, train_site_net
-from training.speck_net.scenes import load_source
-from training.speck_net.sites import Sites, harvest_sites
+from training.speck_net.clusters import export_site_nets, lesion_odds, train_site_net
+from training.speck_net.sites import Examples, harvest_sites
+from training.speck_net.sources import load_material
 from training.speck_net.specks import train_speck_net
+from training.speck_net.unseen import UNSCALED, fit_scale, score_image, thresholds, write_scores
 
 FOLDS = 4
-LEAST_THRESHOLD = 0.05  # with too few images to show a false mark, the rates alone would mark everything
 
 
-def train(images: Sequence[LabelledImage], run: TrainingRun) -> None:
-    # Any other image may hold a cluster that nobody labelled.
-    tissue = [image for image in images if (image.is_clear or image.is_benign) and not image.clusters]
-    if len({image.patient for image in tissue}) < 2:
+def train(labels: Labels, run: TrainingRun) -> None:
+    unwanted = [image for image in labels.images if image.is_clear or image.is_benign]
+    if len({image.patient for image in unwanted}) < 2:
         raise MissingLabelsError("needs images of two patients with no calcifications or with BI-RADS 1 or 2")
-    usable = [*tissue, *(image for image in images if image.clusters)]
-    folds = patient_folds(usable, FOLDS, run.rng("folds"))
-    anatomy = run.model("anatomy")
-
-    sources = cache(lambda: [load_source(image, anatomy) for image in run.track(usable, "reading")])
-    weights = run.stage("speck-weights", lambda: train_speck_net(sources()[: len(tissue)], run))
+    images = [*unwanted, *(image for image in labels.images if image.clusters)]
+    folds = patient_folds([*images, *labels.crops], FOLDS, run.rng("folds"))
+    material = cache(partial(load_material, labels, run))
+    weights = run.stage("speck-weights", lambda: train_speck_net(material(), run))
     speck_net = Model(weights=weights, parameters={})
 
-    def harvest(fold: int) -> list[Sites]:
-        own = [source for source in sources() if folds[source.label.patient] == fold]
+    def harvest(fold: int) -> list[Examples]:
+        own = material().of_patients({patient for patient, home in folds.items() if home == fold})
         return harvest_sites(own, speck_net, run, f"cluster scenes {fold + 1}")
 
     sites = [run.stage(f"sites-{fold}", partial(harvest, fold)) for fold in range(FOLDS)]
-    nets = []
-    for fold in range(FOLDS):
-        others = [part for home in range(FOLDS) if home != fold for part in sites[home]]
-        if not others:
-            raise CannotTrainError("found no specks that gather; add images, or raise --effort")
-        nets.append(train_site_net(Sites.joined(others), run, f"cluster-net-{fold}"))
+    nets = [train_site_net(_without(sites, fold), run, f"cluster-net-{fold}") for fold in range(FOLDS)]
 
-    unseen = [Model(weights=export_site_nets([net]), parameters={}) for net in nets]
-    scores, hits = [], {}
-    for image in run.track(usable, "cross-validation"):
-        models = {"anatomy": anatomy, SPECK_NET: speck_net, CLUSTER_NET: unseen[folds[image.patient]]}
-        found, hits[image.file] = _score(image, models)
-        scores.append(found)
-    points = {name: max(value, LEAST_THRESHOLD) for name, value in operating_points(usable, scores).items()}
-    run.save(CLUSTER_NET, export_site_nets(nets), {})
-    run.save(SPECK_NET, weights, {"operating_points": points})
-    report = [
-        {"file": i.file, "clusters": found, "hits": hits[i.file]}
-        for i, found in zip(usable, scores, strict=True)
+    export = partial(export_site_nets, examples=next(part for parts in sites for part in parts))
+    common = {"anatomy": run.model("anatomy"), SPECK_NET: speck_net}
+    unseen = [common | {CLUSTER_NET: Model(weights=export([net]), parameters=UNSCALED)} for net in nets]
+    scored = [
+        score_image(image, unseen[folds[image.patient]]) for image in run.track(images, "cross-validation")
     ]
-    (run.output / "speck-net-unseen.jsonl").write_text("".join(json.dumps(row) + "\n" for row in report))
+    lesions = [
+        odds for net, own in zip(nets, sites, strict=True) for part in own for odds in lesion_odds(net, part)
+    ]
+    scale = fit_scale(scored, lesions)
+    scored = [each.on_scale(scale) for each in scored]
+    run.save(CLUSTER_NET, export(nets), scale)
+    run.save(SPECK_NET, weights, {"operating_points": thresholds(scored)})
+    write_scores(scored, run.output / "speck-net-unseen.jsonl")
 
 
-def _score(image: LabelledImage, models: dict[str, Model]) -> tuple[list[float], list[float]]:
-    """The score of each cluster found, and of the best hit on each labelled one."""
-    mammogram = image.load()
-    try:
-        clusters = analyze(mammogram, models).clusters
-    except NotAnalyzableError:
-        return [], [MISSED] * len(image.clusters)
-    hits = [hit_score(clusters, label, mammogram.spacing_mm) for label in image.clusters]
-    return [cluster.score for cluster in clusters], hits
+def _without(sites: list[list[Examples]], fold: int) -> Examples:
+    others = [part for home, parts in enumerate(sites) if home != fold for part in parts]
+    if not others or not (examples := Examples.joined(others)).has_both_kinds:
+        raise CannotTrainError("found too few specks that gather; add images, or raise --effort")
+    return examples

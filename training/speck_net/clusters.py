@@ -1,120 +1,135 @@
 """Trains the net that judges each site: one for each fold of the patients, and their average is shipped."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 from pipeline.grid import ORIENTATIONS
-from pipeline.speck_net.sites import CONTEXT_PX, NEIGHBOURS
+from training.layers import convolution, forward
 from training.optimiser import Optimiser
 from training.run import TrainingRun, export_onnx
-from training.speck_net.fitting import (
-    convolution,
-    doubting_entropy,
-    doubting_error,
-    forward,
-    mined_batches,
-)
-from training.speck_net.sites import Kind, Sites
+from training.speck_net.losses import doubting_entropy
+from training.speck_net.sites import Examples, Kind
+from training.speck_net.speck_targets import UNKNOWN
 
-ROUNDS = 4
-STEPS = 4400
-BATCH = 64
+STEPS, STEPS_A_ROUND = 3000, 750
+LESIONS_A_BATCH, OTHERS_A_BATCH = 20, 56
 DOUBT = 0.01
+UNSEEN_SHARE = 0.005  # of the lesions, in which nothing can be seen
 # All that is planted is far rarer in life than in the scenes.
-WEIGHTS = {Kind.TISSUE: 1.0, Kind.LOOKALIKE: 0.5, Kind.LESION: 0.07, Kind.SUBTLE_LESION: 0.2}
-GLAND_BLOCKS = 10  # nearer than this to the skin, in blocks of about a millimetre, lesions grow rare
-SATELLITES = 0.3  # a breast with a real lesion tends to be more strewn than the one that it is planted in
-COUNT_SHARE = 0.3
-UNSHARP_BONUS = 3.5
-# The sharpness of `site_settings`: digital images lie above the first, and 0.2 mm film about the second.
-SHARP, UNSHARP = -0.35, -0.7
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Examples:
-    inputs: list[np.ndarray]
-    labels: Any
-    weights: np.ndarray
+WEIGHTS = {
+    Kind.TISSUE: 1.0,
+    Kind.COARSE_TISSUE: 0.5,
+    Kind.PLANTED_BENIGN: 0.5,
+    Kind.HARMLESS_CROP: 1.5,  # so that the seam and the medium of a crop tell nothing
+    Kind.SIMULATED_LESION: 0.08,
+    Kind.REAL_LESION: 0.15,
+}
+LEAST_BOOST = 0.02
+MEMBER_WEIGHT = 0.5
 
 
 class SiteNet(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, layers: int, features: int, strewn: int) -> None:
         super().__init__()
-        widths = [(3, 16, 2), (16, 32, 2), (32, 48, 2), (48, 64, 2), (64, 64, 1)]
-        self.picture = nn.Sequential(*(convolution(a, b, 3, stride, padding=1) for a, b, stride in widths))
-        self.summary = nn.Sequential(nn.Dropout(0.3), nn.Linear(128, 16), nn.ReLU())
-        self.speck = nn.Sequential(nn.Linear(9, 48), nn.ReLU(), nn.Linear(48, 32), nn.ReLU())
-        self.verdict = nn.Sequential(nn.Linear(16 + 64 + 5, 64), nn.ReLU(), nn.Linear(64, 1))
-        self.blind_verdict = nn.Sequential(nn.Linear(64 + 5, 64), nn.ReLU(), nn.Linear(64, 1))
+        widths = [(layers, 16, 2), (16, 32, 2), (32, 32, 1), (32, 64, 2), (64, 64, 2)]
+        self.picture = nn.Sequential(*(convolution(a, b, stride=stride) for a, b, stride in widths))
+        self.summary = nn.Sequential(nn.Dropout(0.2), nn.Linear(128, 32), nn.ReLU())
+        self.speck = nn.Sequential(nn.Linear(features, 32), nn.ReLU(), nn.Linear(32, 32), nn.ReLU())
+        self.together = nn.Sequential(nn.Linear(32 + 64 + strewn, 64), nn.ReLU())
+        self.verdict, self.member = nn.Linear(64, 1), nn.Linear(32, 1)
+        self.company = nn.Linear(64, 32)
 
-    def forward(self, pictures: Any, neighbours: Any, settings: Any) -> Any:
-        """Two logits: with the picture, and from the specks alone, which depend less on the simulation."""
+    def forward(self, pictures: Tensor, features: Tensor, present: Tensor, strewn: Tensor) -> Tensor:
+        """The site's logit, then for each speck the logit of being a member."""
         maps = self.picture(pictures.float() / 64)
-        seen = self.summary(torch.cat([maps[:, :, 2:5, 2:5].mean((2, 3)), maps.mean((2, 3))], 1))
-        specks = self.speck(neighbours) * neighbours[:, :, :1]
-        known = torch.cat([specks.sum(1).log1p(), specks.amax(1), settings], 1)
-        return torch.cat([self.verdict(torch.cat([seen, known], 1)), self.blind_verdict(known)], 1)
+        seen = self.summary(torch.cat([maps[:, :, 1, 1], maps.mean((2, 3))], 1))
+        specks = self.speck(features) * present[:, :, None]
+        known = self.together(torch.cat([seen, specks.sum(1).log1p(), specks.amax(1), strewn], 1))
+        members = self.member((specks + self.company(known)[:, None]).relu())[:, :, 0]
+        return torch.cat([self.verdict(known), members], 1)
 
 
-class _Shipped(nn.Module):
-    """The nets' mean verdict, steadied by a plain count of the specks.
-
-    A net may distrust a real lesion that is unlike every simulated one; the count never does.
-    """
-
+class _Averaged(nn.Module):
     def __init__(self, nets: Sequence[SiteNet]) -> None:
         super().__init__()
         self.nets = nn.ModuleList(nets)
 
-    def forward(self, pictures: Any, neighbours: Any, settings: Any) -> Any:
-        learned = torch.stack([net(pictures, neighbours, settings) for net in self.nets]).mean((0, 2))
-        score, coarse, away = neighbours[:, :, 1], neighbours[:, :, 6], neighbours[:, :, 8]
-        count = (score**2 * (1 - coarse) * torch.exp(-((away / 1.8) ** 4))).sum(1)
-        counted = 5 * (count + 1e-3).log() - 7  # even odds at four sure specks
-        # An unsharp image shows only the brightest specks of a lesion, so fewer count for more.
-        unsharp = ((SHARP - settings[:, 0]) / (SHARP - UNSHARP)).clamp(0, 1)
-        return (1 - COUNT_SHARE) * learned + COUNT_SHARE * counted + UNSHARP_BONUS * unsharp
+    def forward(
+        self, pictures: Tensor, features: Tensor, present: Tensor, strewn: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        return _split(torch.stack([net(pictures, features, present, strewn) for net in self.nets]).mean(0))
 
 
-def export_site_nets(nets: Sequence[SiteNet]) -> bytes:
-    inputs = {
-        "pictures": torch.zeros(2, 3, CONTEXT_PX, CONTEXT_PX, dtype=torch.int8),
-        "neighbours": torch.zeros(2, NEIGHBOURS, 9),
-        "settings": torch.zeros(2, 5),
-    }
-    return export_onnx(_Shipped(nets), inputs, free_axes=(0,))
+def export_site_nets(nets: Sequence[SiteNet], examples: Examples) -> bytes:
+    inputs = zip(
+        ("pictures", "features", "present", "strewn"), map(torch.from_numpy, examples[:2].inputs), strict=True
+    )
+    return export_onnx(_Averaged(nets), dict(inputs), free_axes=(0,))
 
 
-def train_site_net(sites: Sites, run: TrainingRun, name: str) -> SiteNet:
+@torch.no_grad()
+def site_logits(net: SiteNet, examples: Examples) -> np.ndarray:
+    net.eval()
+    batches = (examples[start : start + 128] for start in range(0, len(examples.kinds), 128))
+    return torch.cat([_split(forward(net, *batch.inputs))[0] for batch in batches]).numpy()
+
+
+def lesion_odds(net: SiteNet, examples: Examples) -> list[float]:
+    """Of each real lesion, or of each simulated one if there is none."""
+    kind = Kind.REAL_LESION if Kind.REAL_LESION in examples.kinds else Kind.SIMULATED_LESION
+    lesions = examples[examples.kinds == kind]
+    return np.exp(site_logits(net, lesions)[lesions.bags].max(axis=1)).tolist() if len(lesions.kinds) else []
+
+
+def train_site_net(examples: Examples, run: TrainingRun, name: str) -> SiteNet:
+    """After the first round, other sites that pass for lesions are drawn more often.
+
+    Their shares of the loss shrink to match, so that sharpens the gradient and does not bias the scores.
+    """
     run.seed_torch(name)
-    net = SiteNet()
-    optimiser = Optimiser(net, run.scaled(STEPS, at_least=10 * ROUNDS), peak_rate=3e-3, decay=0.1)
-    examples = _examples(sites, run.rng(name))
-
-    def errors(examples: _Examples, rows: slice) -> Any:
-        logits = forward(net, *(part[rows] for part in examples.inputs))
-        return doubting_error(logits, examples.labels[rows], DOUBT).mean(1)
-
-    batches = mined_batches(name, optimiser, lambda _: examples, errors, run, rounds=ROUNDS, batch=BATCH)
-    for _, rows, shares, rng in batches:
-        pictures, *others = (part[rows] for part in examples.inputs)
-        logits = forward(net, ORIENTATIONS[rng.integers(len(ORIENTATIONS))].apply(pictures), *others)
-        optimiser.step(shares @ doubting_entropy(logits, examples.labels[rows], DOUBT).mean(1))
+    net = SiteNet(examples.pictures.shape[1], examples.features.shape[2], examples.strewn.shape[1])
+    optimiser = Optimiser(net, run.scaled(STEPS, at_least=60), peak_rate=3e-3, decay=0.1)
+    bags = examples.bags
+    kinds = examples.kinds[bags[:, 0]]
+    weights, is_lesion = np.array([WEIGHTS[kind] for kind in Kind])[kinds], kinds >= Kind.SIMULATED_LESION
+    lesions, others = bags[is_lesion], bags[~is_lesion, 0]
+    lesion_weight, turn = weights[is_lesion].sum(), -1
+    for step, rng in run.steps(name, optimiser.steps, *optimiser.parts):
+        if step // STEPS_A_ROUND != turn:
+            turn, boost = step // STEPS_A_ROUND, np.ones(len(others))
+            if turn:
+                logits = run.stage(f"{name}-logits-{turn}", partial(site_logits, net, examples))
+                boost = 1 / (1 + np.exp(-logits[others])) + LEAST_BOOST
+            ladder = np.cumsum(weights[~is_lesion] * boost)
+            net.train()
+        chosen = lesions[rng.choice(len(lesions), LESIONS_A_BATCH, p=weights[is_lesion] / lesion_weight)]
+        drawn = np.searchsorted(ladder, rng.random(OTHERS_A_BATCH) * ladder[-1], side="right")
+        shares = torch.from_numpy(ladder[-1] / lesion_weight / boost[drawn]).float()
+        rows, places = np.unique(np.append(chosen, others[drawn]), return_inverse=True)
+        batch = examples[rows]
+        pictures = np.roll(batch.pictures, rng.integers(-2, 3, 2), (2, 3))
+        pictures = ORIENTATIONS[rng.integers(len(ORIENTATIONS))].apply(pictures)
+        verdicts, members = _split(forward(net, pictures, *batch.inputs[1:]))
+        best = verdicts[places[: chosen.size]].view(chosen.shape).amax(1)
+        wrong = verdicts[places[chosen.size :]]
+        optimiser.step(
+            doubting_entropy(-best, torch.zeros_like(best), UNSEEN_SHARE).mean()
+            + (shares * doubting_entropy(wrong, torch.zeros_like(wrong), DOUBT)).mean()
+            + MEMBER_WEIGHT * _member_loss(members, torch.from_numpy(batch.members).float())
+        )
     return net
 
 
-def _examples(sites: Sites, rng: np.random.Generator) -> _Examples:
-    pictures, neighbours, settings = sites.inputs
-    lesions = sites.kinds >= Kind.LESION
-    weights = sites.shares * np.array([WEIGHTS[kind] for kind in Kind])[sites.kinds]
-    depths = np.expm1(settings[lesions, 1] + 2)
-    weights[lesions] *= np.clip(depths / GLAND_BLOCKS, 0.1, 1) ** 3
-    settings = settings.copy()
-    settings[lesions, 2:4] += SATELLITES * rng.random((lesions.sum(), 1))
-    labels = torch.from_numpy(lesions).float()[:, None].expand(-1, 2)
-    return _Examples(inputs=[pictures, neighbours, settings], labels=labels, weights=weights)
+def _split(answers: Tensor) -> tuple[Tensor, Tensor]:
+    return answers[:, 0], answers[:, 1:]
+
+
+def _member_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    known = labels != UNKNOWN
+    total = functional.binary_cross_entropy_with_logits(logits[known], labels[known], reduction="sum")
+    return total / known.sum().clamp(min=1)

@@ -1,119 +1,165 @@
 """Gathers the cluster net's examples: the sites in scenes, each with what it truly is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from typing import Self
 
-import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
 from models.loader import Model
-from pipeline.speck_net.sites import REACH_PX, find_sites, site_neighbours, site_pictures, site_settings
+from pipeline.speck_net.relief import PITCH_MM
+from pipeline.speck_net.sites import Sites, find_sites, strewn_around
 from pipeline.speck_net.specks import Specks, find_specks
 from training.run import TrainingRun
-from training.speck_net.planting import Graft, visibility
-from training.speck_net.scenes import Scene, Source, cut_grafts, make_scene
+from training.speck_net.scenes import Recipe, Scene, make_scene
+from training.speck_net.sources import Material, Source
+from training.speck_net.speck_targets import UNKNOWN
 
-SCENES_AN_IMAGE = 18
-SUBTLE_SCENES_AN_IMAGE = 7
-SHARP = 0.9  # the visibility above which an image shows about all that there is
+SCENES_AN_IMAGE, SCENES_A_COARSE_IMAGE = 7, 2
+RECIPE = Recipe(
+    apart_mm=29,
+    crop_shares={"lesion": 0.3, "benign": 0.07, "control": 0.2},
+    lesion_share=0.26,
+    strewn_share=0.12,
+    adenosis_share=0.05,
+    marker_share=0.1,
+)
+BAG = 3  # a lesion is judged by the best of this many of its sites
+ON_MM, BESIDE_MM, SAME_SPECK_MM = 2.0, 6.5, 0.3
 
 
 class Kind(IntEnum):
     TISSUE = 0  # whatever the breast itself held
-    LOOKALIKE = 1
-    LESION = 2
-    SUBTLE_LESION = 3
+    COARSE_TISSUE = 1  # the same, in an image coarser than any modality's
+    PLANTED_BENIGN = 2
+    HARMLESS_CROP = 3  # benign, or a control
+    SIMULATED_LESION = 4
+    REAL_LESION = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sites:
-    inputs: list[np.ndarray]  # pictures, neighbours and settings
+class Examples:
+    """One row for each site."""
+
+    pictures: np.ndarray
+    features: np.ndarray
+    present: np.ndarray
+    strewn: np.ndarray
+    members: np.ndarray  # 1 for each neighbour that is a speck of the lesion, 0 if not, or UNKNOWN
     kinds: np.ndarray
-    shares: np.ndarray  # under 1 where one lesion has several sites
+    leads: (
+        np.ndarray
+    )  # whether it is the first of a lesion's sites, which follow each other, or is of no lesion
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return type(self)(**{column.name: getattr(self, column.name)[rows] for column in fields(self)})
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            inputs=[np.concatenate(column) for column in zip(*(part.inputs for part in parts), strict=True)],
-            kinds=np.concatenate([part.kinds for part in parts]),
-            shares=np.concatenate([part.shares for part in parts]),
+        return cls(**{c.name: np.concatenate([getattr(part, c.name) for part in parts]) for c in fields(cls)})
+
+    @property
+    def inputs(self) -> tuple[np.ndarray, ...]:
+        return self.pictures, self.features, self.present, self.strewn
+
+    @property
+    def has_both_kinds(self) -> bool:
+        return 0 < np.count_nonzero(self.kinds >= Kind.SIMULATED_LESION) < len(self.kinds)
+
+    @property
+    def bags(self) -> np.ndarray:
+        """(n, BAG): the rows of each lesion's sites, or of one other site, with the last repeated."""
+        starts = np.flatnonzero(self.leads)
+        return np.minimum(
+            starts[:, None] + np.arange(BAG), np.append(starts[1:], len(self.leads))[:, None] - 1
         )
 
 
-def harvest_sites(sources: Sequence[Source], speck_net: Model, run: TrainingRun, name: str) -> list[Sites]:
-    """Real clusters are grafted among these sources only, so a net that leaves them out never sees one."""
-    grafts = [graft for source in sources if source.clusters for graft in cut_grafts(source)]
-    plans = [(source, False) for source in sources] * run.scaled(SCENES_AN_IMAGE)
-    # A coarse image would not show a subtle lesion.
-    sharp = [source for source in sources if visibility(source.spacing_mm) > SHARP and not source.clusters]
-    plans += [(source, True) for source in sharp] * run.scaled(SUBTLE_SCENES_AN_IMAGE)
+def harvest_sites(material: Material, speck_net: Model, run: TrainingRun, name: str) -> list[Examples]:
+    """Scenes of this material alone, so that a net that leaves its patients out has seen nothing of theirs."""
+    plans = [
+        source
+        for source in material.sources
+        if source.label.is_clear or source.label.is_benign  # any other may hold a lesion that nobody labelled
+        for _ in range(run.scaled(SCENES_AN_IMAGE if source.is_modern else SCENES_A_COARSE_IMAGE))
+    ]
     parts = []
-    for index, (source, subtle) in enumerate(run.track(plans, name)):
-        scene = _scene(source, grafts, subtle, run.rng(name, index))
-        specks = find_specks(scene.field, speck_net)
-        sites = find_sites(specks)
-        kinds, shares = _label(scene, specks, sites, subtle)
-        if (kept := shares > 0).any():
-            inputs = _inputs(scene, specks, sites[kept])
-            parts.append(Sites(inputs=inputs, kinds=kinds[kept], shares=shares[kept]))
-    return [Sites.joined(parts)] if parts else []
+    for index, source in enumerate(run.track(plans, name)):
+        scene = make_scene(source, material.stock, RECIPE, run.rng(name, index))
+        specks, answers = find_specks(scene.relief, speck_net)
+        parts.append(_labelled(scene, source, specks, find_sites(scene.relief, specks, answers)))
+    return [Examples.joined(parts)] if parts else []
 
 
-def _scene(source: Source, grafts: Sequence[Graft], subtle: bool, rng: np.random.Generator) -> Scene:
-    return make_scene(
-        source,
-        rng,
-        apart_mm=None if source.clusters else 28,
-        lesion_share=0.9 if subtle else 0.45,
-        strewn_share=0.2,
-        grafts=grafts,
-        subtle=subtle,
+@dataclass(frozen=True, kw_only=True)
+class _Lesion:
+    kind: Kind
+    sites: np.ndarray  # the rows of those that are on it, strongest first
+    beside: np.ndarray  # which sites see so much of it that they are neither it nor something else
+    specks: np.ndarray  # which are its own
+
+
+def _labelled(scene: Scene, source: Source, specks: Specks, sites: Sites) -> Examples:
+    x, y = scene.relief.to_stored(sites.centers).round().astype(int).T
+    tissue = Kind.TISSUE if source.is_modern else Kind.COARSE_TISSUE
+    kinds = np.where(scene.canvas.layer[y, x] != 0, Kind.PLANTED_BENIGN, tissue)
+    lesions = [
+        _simulated(scene.relief.from_stored(places), specks, sites)
+        for places in scene.canvas.clusters
+        if len(places) > 1
+    ]
+    for crop, corners in scene.canvas.grafts:
+        box = scene.relief.from_stored(corners[[0, 2]])
+        away_mm = _outside_mm(box, sites.centers)
+        kinds[away_mm < 0] = Kind.HARMLESS_CROP
+        if crop.kind == "lesion":
+            on, own = np.flatnonzero(away_mm < 0), _outside_mm(box, specks.points) < 0
+            lesions.append(_Lesion(kind=Kind.REAL_LESION, sites=on, beside=away_mm < BESIDE_MM, specks=own))
+
+    # A scene holds half a dozen lesions, which must not make its breast look strewn.
+    native = ~np.any([np.zeros(len(specks.score), bool), *(lesion.specks for lesion in lesions)], axis=0)
+    pictures, features, present, _ = sites.inputs
+    everything = Examples(
+        pictures=pictures,
+        features=features,
+        present=present,
+        strewn=strewn_around(specks[native], sites.centers),
+        members=np.full(sites.neighbours.shape, UNKNOWN, np.int8),
+        kinds=kinds,
+        leads=np.ones(len(kinds), bool),
+    )
+    parts = [
+        everything[~np.any([np.zeros(len(kinds), bool), *(lesion.beside for lesion in lesions)], axis=0)]
+    ]
+    for lesion in lesions:
+        rows = lesion.sites[:BAG]
+        neighbours = sites.neighbours[rows]
+        known = (neighbours >= 0) & (lesion.kind == Kind.SIMULATED_LESION)
+        parts.append(
+            replace(
+                everything[rows],
+                strewn=strewn_around(specks[native | lesion.specks], sites.centers[rows]),
+                members=np.where(known, lesion.specks[neighbours], UNKNOWN).astype(np.int8),
+                kinds=np.full(len(rows), lesion.kind),
+                leads=np.arange(len(rows)) == 0,
+            )
+        )
+    return Examples.joined(parts)
+
+
+def _simulated(places: np.ndarray, specks: Specks, sites: Sites) -> _Lesion:
+    tree = KDTree(places * PITCH_MM)
+    away_mm = tree.query(sites.centers * PITCH_MM, k=2)[0].mean(axis=1)
+    return _Lesion(
+        kind=Kind.SIMULATED_LESION,
+        sites=np.flatnonzero(away_mm < ON_MM),
+        beside=away_mm < BESIDE_MM,
+        specks=tree.query(specks.points * PITCH_MM)[0] < SAME_SPECK_MM,
     )
 
 
-def _inputs(scene: Scene, specks: Specks, sites: np.ndarray) -> list[np.ndarray]:
-    # A scene holds a dozen lesions, which must not make its breast look strewn.
-    native = specks[~_planted(scene, specks.points)]
-    pictures = site_pictures(scene.field, specks, sites)
-    return [pictures, site_neighbours(specks, sites), site_settings(scene.field, native, sites)]
-
-
-def _planted(scene: Scene, points: np.ndarray) -> np.ndarray:
-    x, y = scene.field.to_stored(points).round().astype(int).T
-    return scene.canvas.layer[y, x] >= 1e-6
-
-
-def _label(scene: Scene, specks: Specks, sites: np.ndarray, subtle: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The kind of each site, and its share: 0 where the kind is unclear."""
-    likely = specks.points[specks.fine & (specks.score > 0.3)]
-    kinds = np.where(_counts(likely[_planted(scene, likely)], sites) >= 2, Kind.LOOKALIKE, Kind.TISSUE)
-    # Beside a labelled cluster there may be unlabelled ones.
-    shares = np.full(len(sites), 0.0 if scene.real_clusters else 1.0)
-    lesions = [_inside(likely, scene.field.from_stored(outline)) for outline in scene.real_clusters]
-    lesions += [_matching(likely, scene.field.from_stored(places)) for places in scene.canvas.clusters]
-    # A large lesion that shows under four specks is unclear in a sharp image; on coarse film they are its tip.
-    least = 4 if visibility(scene.canvas.resolution_mm) > SHARP and not subtle else 3
-    for points in lesions:
-        counts = _counts(points, sites)
-        shares[(counts >= 2) & (kinds < Kind.LESION)] = 0
-        if (hit := counts >= max(least, counts.max(initial=0) / 2)).any():
-            kinds[hit], shares[hit] = Kind.SUBTLE_LESION if subtle else Kind.LESION, 1 / np.sqrt(hit.sum())
-    return kinds, shares
-
-
-def _counts(points: np.ndarray, sites: np.ndarray) -> np.ndarray:
-    return KDTree(points).query_ball_point(sites, REACH_PX, return_length=True)
-
-
-def _inside(points: np.ndarray, outline: np.ndarray) -> np.ndarray:
-    polygon = outline.astype(np.float32)
-    return points[
-        np.array([cv2.pointPolygonTest(polygon, point, False) >= 0 for point in points.tolist()], bool)
-    ]
-
-
-def _matching(points: np.ndarray, planted: np.ndarray) -> np.ndarray:
-    return points[KDTree(planted).query(points)[0] < 3]
+def _outside_mm(box: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Negative inside."""
+    return np.maximum(box[0] - points, points - box[1]).max(axis=1) * PITCH_MM

@@ -1,175 +1,121 @@
-"""Trains the net that judges and measures each bright peak, and the small one that screens peaks for it."""
+"""Trains the net that finds and measures single calcifications."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
-from scipy.spatial import KDTree
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional
 
-from pipeline.field import PITCH_MM
-from pipeline.grid import ORIENTATIONS, Orientation
-from pipeline.speck_net.specks import find_peaks, speck_patches
+from pipeline.cutout import BLOCK_PX
+from pipeline.grid import ORIENTATIONS
+from pipeline.speck_net.specks import CELL_PX, Answer
+from training.layers import convolution, doubled, forward
 from training.optimiser import Optimiser
 from training.run import TrainingRun, export_onnx
-from training.speck_net.fitting import (
-    convolution,
-    doubting_entropy,
-    doubting_error,
-    forward,
-    mined_batches,
-)
-from training.speck_net.scenes import Scene, Source, make_scene
+from training.speck_net.losses import doubting_entropy
+from training.speck_net.scenes import Recipe, make_scene
+from training.speck_net.sources import Material
+from training.speck_net.speck_targets import UNKNOWN, speck_targets, turned
 
-ROUNDS = 8
-SCENES = 410  # new ones for each round
-STEPS = 32_000
-BATCH = 256
-SURELY_TISSUE = 5.2  # in a breast with calcifications, a peak of more contrast may be one of them
+STEPS, STEPS_A_ROUND = 24_000, 1000
+SCENES_A_ROUND = 36
+BATCH, PATCH_PX = 8, 128
 DOUBT = 0.03
-PATCH_PX, GLANCE_PX = 49, 17  # what the speck net sees, and what its screen sees
-LEAST_SCREEN_LOGIT = -4.0  # a peak under it keeps that logit, which is far below a speck's MIN_SCORE
+LOOKALIKE_WEIGHT = 0.08  # they cover many more cells than specks do
+COARSE_SOURCE_WEIGHT = 0.25
+RECIPE = Recipe(apart_mm=14, crop_shares={"control": 0.08}, lesion_share=0.48, strewn_share=0.6)
+MISFIT_WEIGHTS = {
+    Answer.TO_MIDDLE_X: 0.15,
+    Answer.TO_MIDDLE_Y: 0.15,
+    Answer.LOG_LENGTH: 0.3,
+    Answer.LOG_WIDTH: 0.5,
+    Answer.AXIS_COS: 0.2,
+    Answer.AXIS_SIN: 0.2,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Peaks:
-    patches: np.ndarray  # int8
+class _Sheet:
+    """What is kept of a scene."""
+
+    heights: np.ndarray
     targets: np.ndarray
-    weights: np.ndarray  # how many peaks each stands for
+    blocks: np.ndarray  # (row, column) of those in the breast
 
 
 class SpeckNet(nn.Module):
-    """One branch sees the body in full detail, and one sees the strands, edges and specks around it."""
+    """A U-Net that answers every 0.2 mm. It sees about 7 mm: enough to tell a speck from a part of an artery."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.body = _trunk((1, 32, 5, 1), (32, 32, 3, 2), (32, 48, 3, 1), (48, 64, 3, 1))
-        self.around = _trunk((1, 32, 7, 3), (32, 48, 3, 2), (48, 64, 3, 1), (64, 64, 3, 1), (64, 64, 1, 1))
-        self.head = nn.Sequential(
-            *(nn.Linear(64 + 64 * 9, 192, bias=False), nn.BatchNorm1d(192), nn.ReLU()),
-            *(nn.Linear(192, 96), nn.ReLU(), nn.Linear(96, 7)),
+        self.fine = nn.Sequential(convolution(1, 16, 6, CELL_PX), convolution(16, 16))
+        self.middle = nn.Sequential(convolution(16, 32, stride=2), convolution(32, 32))
+        self.coarse = nn.Sequential(
+            convolution(32, 48, stride=2), convolution(48, 48), convolution(48, 48), convolution(48, 32, 1)
         )
+        self.back_middle = nn.Sequential(convolution(32, 32), convolution(32, 16, 1))
+        self.back_fine = convolution(16, 16)
+        self.answer = nn.Conv2d(16, len(Answer), 1)
+        for answer in (Answer.LOGIT, Answer.LOOKALIKE_LOGIT):
+            nn.init.constant_(self.answer.bias[answer], -6)  # nearly every cell is tissue
 
-    def forward(self, patches: Any) -> Any:
-        return self.head(torch.cat([self.body(_middle(patches, 15)), self.around(patches)], 1))
-
-
-class _Both(nn.Module):
-    """The speck net's outputs, and then the screen's logit."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.speck_net = SpeckNet()
-        glance = _trunk((1, 16, 5, 2), (16, 32, 3, 1), (32, 32, 3, 2))
-        self.screen = nn.Sequential(glance, nn.Linear(32 * 4, 32), nn.ReLU(), nn.Linear(32, 1))
-
-    def forward(self, patches: Any) -> Any:
-        patches = patches.float() / 127
-        return torch.cat([self.speck_net(patches), self.screen(_middle(patches, GLANCE_PX))], 1)
+    def forward(self, heights: Tensor) -> Tensor:
+        fine = self.fine(heights.float() / 32)
+        middle = self.middle(fine)
+        middle = self.back_middle(middle + doubled(self.coarse(middle)))
+        return self.answer(self.back_fine(fine + doubled(middle)))
 
 
-class _Screened(nn.Module):
-    """What is shipped: the speck net, asked only about the peaks that the screen lets through."""
-
-    def __init__(self, both: _Both) -> None:
-        super().__init__()
-        self.both = both
-
-    def forward(self, patches: Any) -> Any:
-        glanced = self.both.screen(_middle(patches, GLANCE_PX))
-        rows = (glanced[:, 0] >= LEAST_SCREEN_LOGIT).nonzero()
-        answers = self.both.speck_net(patches[rows[:, 0]])
-        return glanced.expand(-1, 7).scatter(0, rows.expand(-1, 7), answers)
-
-
-def train_speck_net(sources: Sequence[Source], run: TrainingRun) -> bytes:
+def train_speck_net(material: Material, run: TrainingRun) -> bytes:
     run.seed_torch("speck-net")
-    net = _Both()
-    optimiser = Optimiser(net, run.scaled(STEPS, at_least=10 * ROUNDS), peak_rate=4e-3, decay=0.03)
-
-    def errors(peaks: Peaks, rows: slice) -> Any:
-        labels = torch.from_numpy(peaks.targets[rows, 0])
-        logits = forward(net, peaks.patches[rows])[:, 0]
-        return doubting_error(logits, labels, DOUBT) + 0.1 * labels  # every speck has a size to teach
-
-    harvest = partial(_harvest, sources, run)
-    batches = mined_batches("speck-net", optimiser, harvest, errors, run, rounds=ROUNDS, batch=BATCH)
-    for peaks, rows, shares, rng in batches:
-        orientation = ORIENTATIONS[rng.integers(len(ORIENTATIONS))]
-        outputs = forward(net, orientation.apply(peaks.patches[rows]))
-        optimiser.step(_losses(outputs, torch.from_numpy(_turned(peaks.targets[rows], orientation))) @ shares)
-    return export_onnx(_Screened(net), {"patches": torch.zeros(2, 1, PATCH_PX, PATCH_PX)}, free_axes=(0,))
+    net = SpeckNet()
+    optimiser = Optimiser(net, run.scaled(STEPS, at_least=60), peak_rate=5e-3, decay=0.03)
+    sheets, turn = [], -1
+    for step, rng in run.steps("speck-net", optimiser.steps, *optimiser.parts):
+        if step // STEPS_A_ROUND != turn:
+            turn = step // STEPS_A_ROUND
+            sheets = _sheets(
+                material, run.rng("speck scenes", turn), min(run.scaled(10 * SCENES_A_ROUND), SCENES_A_ROUND)
+            )
+        heights, targets = _batch(sheets, rng)
+        optimiser.step(_loss(forward(net, heights), torch.from_numpy(targets)))
+    return export_onnx(net, {"heights": torch.zeros(1, 1, PATCH_PX, PATCH_PX, dtype=torch.int8)})
 
 
-def _trunk(*layers: tuple[int, int, int, int]) -> Any:
-    return nn.Sequential(*(convolution(*layer) for layer in layers), nn.Flatten())
-
-
-def _middle(patches: Any, side: int) -> Any:
-    start = (PATCH_PX - side) // 2
-    return patches[:, :, start : start + side, start : start + side]
-
-
-def _harvest(sources: Sequence[Source], run: TrainingRun, turn: int) -> Peaks:
-    parts, count = [], run.scaled(SCENES, 2)
-    for index in run.track(range(turn * count, (turn + 1) * count), f"speck scenes {turn + 1} of {ROUNDS}"):
-        rng, source = run.rng("speck-scene", index), sources[index % len(sources)]
-        # Without many lone specks, the net would believe a speck only for its company.
-        scene = make_scene(
-            source, rng, apart_mm=18, lesion_share=0.55, strewn_share=0.7, subtle=rng.random() < 0.15
+def _sheets(material: Material, rng: np.random.Generator, count: int) -> list[_Sheet]:
+    weights = np.array([1 if source.is_modern else COARSE_SOURCE_WEIGHT for source in material.sources])
+    sheets = []
+    for index in rng.choice(len(weights), count, p=weights / weights.sum()):
+        source = material.sources[index]
+        scene = make_scene(source, material.stock, RECIPE, rng)
+        targets = speck_targets(scene, is_clear=source.label.is_clear)
+        sheets.append(
+            _Sheet(heights=scene.relief.heights, targets=targets, blocks=np.argwhere(scene.relief.breast))
         )
-        peaks = find_peaks(scene.field)
-        targets = _targets(scene, peaks)
-        contrast = scene.field.band[peaks[:, 1], peaks[:, 0]]
-        x, y = scene.field.to_stored(peaks).round().astype(int).T
-        known = source.label.is_clear | (scene.canvas.layer[y, x] > 0) | (contrast < SURELY_TISSUE)
-        share = np.where(targets[:, 0] > 0, 1, np.exp(np.minimum(1.1 * (contrast - 4.4), 0)) * known)
-        kept = rng.random(len(peaks)) < share
-        patches = (127 * speck_patches(scene.field, peaks[kept], PATCH_PX)).round().astype(np.int8)
-        parts.append((patches, targets[kept], 1 / share[kept]))
-    patches, targets, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return Peaks(patches=patches, targets=targets, weights=weights)
+    return sheets
 
 
-def _targets(scene: Scene, peaks: np.ndarray) -> np.ndarray:
-    """Per peak, what `find_specks` reads from the net, with a label of 0 or 1 in the place of the logit."""
-    bodies = scene.canvas.bodies
-    if not bodies:
-        return np.zeros((len(peaks), 7), np.float32)
-    x, y, length, width, angle = np.array(
-        [(b.x, b.y, b.length_mm, b.width_mm, b.angle_deg) for b in bodies]
-    ).T
-    centers, axes = (
-        np.column_stack([x, y]),
-        np.column_stack([np.cos(np.radians(angle)), np.sin(np.radians(angle))]),
-    )
-    axes = scene.field.from_stored(centers + axes) - scene.field.from_stored(centers)
-    centers, angle = scene.field.from_stored(centers), np.arctan2(axes[:, 1], axes[:, 0])
-    near = np.minimum(KDTree(centers).query(peaks, k=3)[1], len(bodies) - 1)
-    offsets = centers[near] - peaks[:, None]
-    turned = (offsets[..., 0] + 1j * offsets[..., 1]) * np.exp(-1j * angle[near]) * PITCH_MM
-    reach = np.hypot(turned.real / (length[near] / 2 + 0.12), turned.imag / (width[near] / 2 + 0.12))
-    best = np.arange(len(peaks)), reach.argmin(axis=1)
-    elongation = np.log(length / width)
-    shapes = [np.log(length), np.log(width), elongation * np.cos(2 * angle), elongation * np.sin(2 * angle)]
-    return np.column_stack([reach[best] < 1, offsets[best], np.column_stack(shapes)[near[best]]]).astype(
-        np.float32
-    )
+def _batch(sheets: list[_Sheet], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    areas = np.array([len(sheet.blocks) for sheet in sheets])
+    heights, targets, side = [], [], PATCH_PX // CELL_PX
+    for index in rng.choice(len(sheets), BATCH, p=areas / areas.sum()):
+        sheet = sheets[index]
+        middle = (
+            sheet.blocks[rng.integers(len(sheet.blocks))] * BLOCK_PX + rng.integers(BLOCK_PX, size=2)
+        ) // CELL_PX
+        top, left = np.clip(middle - side // 2, 0, np.subtract(sheet.targets.shape[1:], side))
+        targets.append(sheet.targets[:, top : top + side, left : left + side])
+        heights.append(sheet.heights[None, CELL_PX * top :, CELL_PX * left :][:, :PATCH_PX, :PATCH_PX])
+    orientation = ORIENTATIONS[rng.integers(len(ORIENTATIONS))]
+    return orientation.apply(np.stack(heights)), turned(np.stack(targets), orientation)
 
 
-def _turned(targets: np.ndarray, orientation: Orientation) -> np.ndarray:
-    turned = targets.copy()
-    turned[:, 1:3] = orientation.move(targets[:, 1:3], (1, 1))
-    turned[:, 5] *= -1 if orientation.transpose else 1
-    turned[:, 6] *= -1 if orientation.mirror_x != orientation.mirror_y else 1
-    return turned
-
-
-def _losses(outputs: Any, targets: Any) -> Any:
-    judged = doubting_entropy(outputs[:, [0, 7]], targets[:, [0, 0]], DOUBT).sum(1)
-    misfit = functional.smooth_l1_loss(outputs[:, 1:7], targets[:, 1:], reduction="none", beta=0.2)
-    return judged + targets[:, 0] * (misfit @ torch.tensor([0.15, 0.15, 0.4, 0.6, 0.2, 0.2]))
+def _loss(answers: Tensor, targets: Tensor) -> Tensor:
+    labels = targets[:, Answer.LOGIT]
+    judged = doubting_entropy(answers[:, Answer.LOGIT], labels.clamp(min=0), DOUBT) * (labels != UNKNOWN)
+    aside = Answer.LOOKALIKE_LOGIT
+    judged += LOOKALIKE_WEIGHT * doubting_entropy(answers[:, aside], targets[:, aside], DOUBT)
+    said, meant = (each.movedim(1, 3)[labels > 0][:, list(MISFIT_WEIGHTS)] for each in (answers, targets))
+    misfit = functional.smooth_l1_loss(said, meant, reduction="none", beta=0.2)
+    return (judged.sum() + (misfit @ torch.tensor([*MISFIT_WEIGHTS.values()])).sum()) / (10 * BATCH)

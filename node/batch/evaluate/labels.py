@@ -1,14 +1,25 @@
-"""Reads a labels file: one JSON object a line, each describing one image. See docs/evaluate.md."""
+"""Reads a labels file: one JSON object a line, each describing one image or crop. See docs/evaluate.md."""
 
 import difflib
 import json
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from node.analysis.files import read_mammogram
+from node.analysis.pictures import decode_picture
 from node.errors import NodeError
 from pipeline.records import Mammogram, Outline
 from pipeline.scoring import Box
@@ -16,7 +27,11 @@ from pipeline.scoring import Box
 Polygon = Annotated[Outline, Field(min_length=3)]
 Code = Annotated[str, StringConstraints(to_upper=True)]
 Birads = Annotated[str, StringConstraints(to_lower=True, pattern="^([0-6]|4[a-cA-C])$")]
+Spacing = Annotated[float, Field(gt=0)]
+CropKind = Literal["lesion", "benign", "control"]
+CROP_SIDES_MM = (3, 100)
 _PICTURE_SUFFIXES = (".png", ".pgm", ".tif", ".tiff", ".jpg", ".jpeg")
+_OF_WHOLE_IMAGES = ("calcifications", "clusters", "specks", "pectoral", "breast")
 _FAULTS_SHOWN = 10
 
 
@@ -24,7 +39,7 @@ class LabelsError(NodeError):
     """The labels cannot be used; the message says where and why."""
 
 
-class LabelledImage(BaseModel):
+class LabelledFile(BaseModel):
     model_config = ConfigDict(
         frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, str_strip_whitespace=True
     )
@@ -34,7 +49,37 @@ class LabelledImage(BaseModel):
     set: str = "all"
     patient: str = Field(repr=False)
     split: str | None = None
-    spacing_mm: Annotated[float, Field(gt=0)] | None = None  # for a file that states none
+
+    @property
+    def patient_key(self) -> tuple[str, str]:
+        return self.set, self.patient
+
+
+class LabelledCrop(LabelledFile):
+    """A picture of one group of calcifications, or of tissue without any. Only training uses it."""
+
+    kind: CropKind
+    spacing_mm: tuple[Spacing, Spacing]  # between rows, then between columns
+
+    @field_validator("spacing_mm", mode="before")
+    @classmethod
+    def _one_for_both(cls, spacing: object) -> object:
+        return spacing if isinstance(spacing, list | tuple) else (spacing, spacing)
+
+    def load(self) -> np.ndarray:
+        pixels = decode_picture(self.path.read_bytes())
+        sides_mm = np.multiply(pixels.shape, self.spacing_mm)
+        least, most = CROP_SIDES_MM
+        if sides_mm.min() < least or sides_mm.max() > most:
+            raise LabelsError(
+                f"A crop's sides are {least} to {most} mm, and this one is {sides_mm[1]:.1f} by "
+                f"{sides_mm[0]:.1f}; check spacing_mm, or leave out `kind` if it is a whole image"
+            )
+        return pixels
+
+
+class LabelledImage(LabelledFile):
+    spacing_mm: Spacing | None = None  # for a file that states none
     view: Code | None = None
     side: Code | None = None
     birads: Birads | None = None
@@ -53,10 +98,6 @@ class LabelledImage(BaseModel):
         if self.spacing_mm is None and self.path.suffix.lower() in _PICTURE_SUFFIXES:
             raise ValueError("a picture needs spacing_mm")
         return self
-
-    @property
-    def patient_key(self) -> tuple[str, str]:
-        return self.set, self.patient
 
     @property
     def is_clear(self) -> bool:
@@ -80,8 +121,32 @@ class LabelledImage(BaseModel):
         return mammogram
 
 
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    images: list[LabelledImage]
+    crops: list[LabelledCrop]
+
+    @classmethod
+    def of(cls, entries: Sequence[LabelledFile]) -> Self:
+        return cls(
+            images=[entry for entry in entries if isinstance(entry, LabelledImage)],
+            crops=[entry for entry in entries if isinstance(entry, LabelledCrop)],
+        )
+
+
 def read_labels(path: Path, split: str | None = None) -> list[LabelledImage]:
-    """The images of one split, or all. A fault in any line is refused, whichever split it is in."""
+    """The whole images of one split, or of all."""
+    entries = read_entries(path)
+    if not (images := Labels.of(entries).images):
+        raise LabelsError(f"{path} lists no image" + ("; crops serve training alone" if entries else ""))
+    if not (chosen := [image for image in images if split in (None, image.split)]):
+        splits = sorted({image.split for image in images if image.split})
+        raise LabelsError(f"{path} lists no image in the split {split!r}; it has {splits}")
+    return chosen
+
+
+def read_entries(path: Path) -> list[LabelledFile]:
+    """Every image and crop. A fault in any line is refused, whichever split it is in."""
     try:
         lines = path.read_text("utf-8-sig").split("\n")
     except OSError as error:
@@ -98,23 +163,21 @@ def read_labels(path: Path, split: str | None = None) -> list[LabelledImage]:
     if faults := faults or _conflicts(images):
         more = [f"and {len(faults) - _FAULTS_SHOWN} more"] if len(faults) > _FAULTS_SHOWN else []
         raise LabelsError("\n  ".join([f"{path} cannot be used:", *faults[:_FAULTS_SHOWN], *more]))
-    chosen = [image for image in images.values() if split in (None, image.split)]
-    if not chosen:
-        splits = sorted({image.split for image in images.values() if image.split})
-        raise LabelsError(
-            f"{path} lists no image" + (f" in the split {split!r}; it has {splits}" if images else "")
-        )
-    return chosen
+    return list(images.values())
 
 
-def _parse(line: str, folder: Path) -> LabelledImage:
+def _parse(line: str, folder: Path) -> LabelledFile:
     try:
         fields = json.loads(line.removeprefix("\ufeff"))  # files that were joined keep their marks
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     if not isinstance(fields, dict):
         raise ValueError("each line must be one JSON object, in braces")
-    known = LabelledImage.model_fields.keys() - {"path"}
+    # A line with a whole image's labels is one, and its `kind` is then a field of the site's own.
+    kind = str(fields.get("kind")).strip().lower()
+    is_crop = kind in get_args(CropKind) and not any(fields.get(name) for name in _OF_WHOLE_IMAGES)
+    model = LabelledCrop if is_crop else LabelledImage
+    known = model.model_fields.keys() - {"path"}
     # A site may add fields of its own, but a misspelt one would silently drop its labels.
     for name in sorted(fields.keys() - known):
         if meant := difflib.get_close_matches(name.strip().lower(), known - fields.keys(), 1, 0.82):
@@ -122,7 +185,7 @@ def _parse(line: str, folder: Path) -> LabelledImage:
     given = {name: value for name, value in fields.items() if value not in (None, "")}
     if not isinstance(file := given.get("file"), str) or "\0" in file:
         raise ValueError("file must give the image's path")
-    return LabelledImage.model_validate({"patient": file, **given, "path": folder / file})
+    return model.model_validate({"patient": file, **given, "kind": kind, "path": folder / file})
 
 
 def _explain(error: ValueError) -> str:
@@ -138,7 +201,7 @@ def _explain(error: ValueError) -> str:
     return str(error)
 
 
-def _conflicts(images: dict[int, LabelledImage]) -> list[str]:
+def _conflicts(images: dict[int, LabelledFile]) -> list[str]:
     first_of_file: dict[Path, int] = {}
     first_of_patient: dict[tuple[str, str], int] = {}
     faults = []

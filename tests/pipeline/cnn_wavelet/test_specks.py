@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pipeline.cnn_wavelet.specks import approximation, find_specks
 from pipeline.cnn_wavelet.tiles import STRIDE_PX, TILE_PX, tile_centers
 from pipeline.cnn_wavelet.variant import CnnWaveletVariant
-from pipeline.field import BLOCK_PX
+from pipeline.cutout import BLOCK_PX
 from tests.support.tissue import field_of, tissue
 
 

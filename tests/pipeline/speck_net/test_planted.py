@@ -78,6 +78,19 @@ def test_three_clusters_in_one_breast_are_all_marked(method, clear):
     assert len(method(with_bodies(clear, (centers[:, None] + LAYOUT).reshape(-1, 2))).marks) == 3
 
 
+def test_a_second_lesion_scores_as_it_does_alone(method, clear):
+    weak = with_bodies(clear, LAYOUT[:5] + GLAND, rise=300)
+    strong = np.random.default_rng(0).normal(0, 35, (40, 2)) + GLAND + (-300, 0)
+    (alone,), (first, second) = method(weak).marks, method(with_bodies(weak, strong)).marks
+    assert first.score > second.score == pytest.approx(alone.score, abs=0.02)
+
+
+def test_scores_rise_with_the_number_of_specks(method, clear):
+    places = np.random.default_rng(0).normal(0, 30, (40, 2)) + GLAND
+    few, some, many = (method(with_bodies(clear, places[:count])).clusters[0].score for count in (4, 10, 40))
+    assert few + 0.2 < some < many
+
+
 def test_fine_rods_are_marked_and_measured(method, clear):
     (mark,) = method(with_bodies(clear, 1.3 * LAYOUT + GLAND, 1.8, 0.3, angle_deg=30)).marks
     measured = np.median(
@@ -135,9 +148,8 @@ def test_thousands_of_specks_stay_quick(method, clear):
     assert sum(cluster.score < least for cluster in findings.clusters) <= MAX_UNMARKED
 
 
-@pytest.mark.parametrize("limit", ["MAX_SPECKS", "MAX_PEAKS"])
-def test_past_a_limit_the_analysis_ends_with_the_reason(method, clear, monkeypatch, limit):
-    monkeypatch.setattr(specks, limit, 5)
+def test_past_a_limit_the_analysis_ends_with_the_reason(method, clear, monkeypatch):
+    monkeypatch.setattr(specks, "MAX_SPECKS", 5)
     with pytest.raises(NotAnalyzableError, match="the limit is 5"):
         method(with_bodies(clear, LAYOUT + GLAND))
 

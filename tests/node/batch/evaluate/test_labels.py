@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from node.batch.evaluate.labels import LabelsError, read_labels
+from node.batch.evaluate.labels import Labels, LabelsError, read_entries, read_labels
 from node.cli.demo.phantom import SMALL_SPACING_MM, generate_view
 
 TRIANGLE = [[1, 1], [9, 1], [5, 9]]
@@ -52,6 +52,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path):
         ({"file": "b.dcm", "calcifications": "no"}, "'none', 'present' or 'unknown'"),
         ({"file": "b.dcm", "calcifications": "none", "clusters": [TRIANGLE]}, "none, yet clusters"),
         ({"file": "b.dcm", "specks": [[50, 50, 3, 3]]}, "not a corner and a size"),
+        ({"file": "b.png", "kind": "lesion"}, "spacing_mm: Field required"),
         ({"file": "b.PNG"}, "a picture needs spacing_mm"),
         (FIRST | {"file": "./a.png"}, "the same file as line 1"),
         (
@@ -93,3 +94,25 @@ def test_a_label_from_a_larger_image_is_refused(tmp_path):
     (image,) = read_labels(labels(tmp_path, {"file": "a.dcm", "clusters": [np.add(TRIANGLE, 5000).tolist()]}))
     with pytest.raises(LabelsError, match="outside"):
         image.load()
+
+
+def test_crops_are_read_for_training_and_are_no_images_to_score(tmp_path):
+    cv2.imwrite(str(tmp_path / "c.png"), np.full((100, 80), 9, np.uint8))
+    crops = [
+        {"file": "c.png", "kind": "lesion", "spacing_mm": [0.05, 0.1], "subtlety": 2},
+        {"file": "d.png", "kind": "Control ", "spacing_mm": 0.1},
+    ]
+    path = labels(tmp_path, FIRST | {"kind": "screening"}, *crops)
+    lesion, control = Labels.of(read_entries(path)).crops
+    assert (lesion.load().shape, lesion.spacing_mm) == ((100, 80), (0.05, 0.1))
+    assert (control.kind, control.spacing_mm) == ("control", (0.1, 0.1))
+    assert [image.file for image in read_labels(path)] == ["a.png"]
+    with pytest.raises(LabelsError, match="crops serve training alone"):
+        read_labels(labels(tmp_path, *crops))
+
+
+def test_a_crop_of_an_unlikely_size_is_refused(tmp_path):
+    cv2.imwrite(str(tmp_path / "c.png"), np.zeros((100, 80), np.uint8))
+    (crop,) = read_entries(labels(tmp_path, {"file": "c.png", "kind": "benign", "spacing_mm": 50}))
+    with pytest.raises(LabelsError, match=r"4000\.0 by 5000\.0; check spacing_mm"):
+        crop.load()
