@@ -5,20 +5,17 @@ from functools import partial
 import numpy as np
 import onnx
 import torch
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
 
 from models.loader import Model
-from node.batch.evaluate.labels import LabelledImage, Labels
+from node.batch.evaluate.labels import Labels
 from pipeline.anatomy.inputs import OUTLINE_SHAPE, POSE_SHAPE
 from pipeline.anatomy.pose import find_pose
 from training.anatomy.fit import Round, fit, guess_masks
-from training.anatomy.nets import Both, OutlineNet, PoseNet
+from training.anatomy.nets import ENCODER, Both, OutlineNet, PoseNet, pretrained_encoder
 from training.anatomy.pose import train_pose
 from training.anatomy.views import View, view_of
 from training.run import CannotTrainError, MissingLabelsError, TrainingRun, export_onnx
 
-ENCODER, ENCODER_REVISION = "timm/convnext_atto.d2_in1k", "435c0a8d02d5b872e90c8cde36887465982cb399"
 ROUNDS = (
     Round(steps=1500, guessed_share=0, plain_share=0.2),
     Round(steps=4500, guessed_share=0.28, plain_share=0.2),
@@ -39,11 +36,7 @@ def train(labels: Labels, run: TrainingRun) -> None:
 def train_outline(labelled: list[View], run: TrainingRun) -> tuple[OutlineNet, list[View]]:
     """Also returns the views that the last round learned from."""
     run.seed_torch("outline")
-    net = OutlineNet().to(memory_format=torch.channels_last)
-    weights = _pretrained_weights()
-    net.encoder.load_state_dict(
-        {key: weights[key].view_as(own) for key, own in net.encoder.state_dict().items()}
-    )
+    net = OutlineNet(_encoder()).to(memory_format=torch.channels_last)
     views = labelled
     for number, plan in enumerate(ROUNDS, 1):
         if plan.guessed_share:
@@ -72,8 +65,8 @@ def _halved(serialised: bytes) -> bytes:
     return model.SerializeToString()
 
 
-def _pretrained_weights() -> dict[str, torch.Tensor]:
+def _encoder() -> torch.nn.Module:
     try:
-        return load_file(hf_hub_download(ENCODER, "model.safetensors", revision=ENCODER_REVISION))
+        return pretrained_encoder()
     except OSError as error:
         raise CannotTrainError(f"needs {ENCODER} from the Hugging Face Hub or its cache: {error}") from error

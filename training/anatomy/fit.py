@@ -9,9 +9,10 @@ from torch.nn import functional
 
 from pipeline.anatomy.inputs import OUTLINE_SHAPE, channels
 from training.anatomy.artefacts import Rng
-from training.anatomy.nets import OutlineNet, forward
+from training.anatomy.nets import OutlineNet
 from training.anatomy.scenes import Framing, reshaped, scene
 from training.anatomy.views import View, with_guesses
+from training.layers import forward
 from training.run import TrainingRun
 
 BATCH = 8

@@ -10,9 +10,10 @@ from pipeline.anatomy.pose import Answer
 from pipeline.anatomy.segmentation import brightest_region, window_around
 from pipeline.grid import ORIENTATIONS
 from training.anatomy.artefacts import Rng, add_labels, as_scanned_film, breast_free
-from training.anatomy.nets import PoseNet, forward
+from training.anatomy.nets import PoseNet
 from training.anatomy.scenes import Framing, scene
 from training.anatomy.views import View, drawn_view
+from training.layers import forward
 from training.optimiser import Optimiser
 from training.run import TrainingRun
 
