@@ -1,6 +1,6 @@
 """The figures that only a paper asks for: the CNN's tile accuracy, and the SVM beside its rivals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ from benchmarks.figures import heading, row
 from models.loader import load_model
 from node.batch.evaluate.cases import Case
 from node.batch.evaluate.figures import SPECIFICITY, Figure, figures_of
-from node.batch.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import LabelledImage, Labels
 from pipeline.anatomy import find_anatomy
 from pipeline.clustering import find_clusters
 from pipeline.cnn_wavelet.anatomy import segment
@@ -67,7 +67,7 @@ class _Result:
     regions: np.ndarray  # the decisions on every candidate if it is clear, else on the labelled ones
 
 
-def print_classifiers(train: list[LabelledImage], test: list[LabelledImage], run: TrainingRun) -> None:
+def print_classifiers(train: Labels, test: list[LabelledImage], run: TrainingRun) -> None:
     stage = f"classifiers-{load_method(MethodName.CONTOURLET_ASVM).model_hash[:12]}"
     results = run.stage(stage, partial(_judge_all, train, test, run))
     at = f"at specificity {SPECIFICITY}"
@@ -84,9 +84,7 @@ def print_classifiers(train: list[LabelledImage], test: list[LabelledImage], run
     print(f"\n{len(negative):,} candidate regions of clear images are the negatives.")
 
 
-def _judge_all(
-    train: list[LabelledImage], test: list[LabelledImage], run: TrainingRun
-) -> dict[str, list[_Result]]:
+def _judge_all(train: Labels, test: list[LabelledImage], run: TrainingRun) -> dict[str, list[_Result]]:
     classifiers = _classifiers(train, run)
     results: dict[str, list[_Result]] = {name: [] for name in classifiers}
     for image in run.track([i for i in test if i.is_clear or i.clusters or i.specks], "Classifiers"):
@@ -112,11 +110,12 @@ def _judge_all(
     return results
 
 
-def _classifiers(train: list[LabelledImage], run: TrainingRun) -> dict[str, Decide]:
+def _classifiers(train: Labels, run: TrainingRun) -> dict[str, Decide]:
     """The shipped SVM, and its rivals on its scale, so that one rule turns any of them into clusters."""
     model = load_model(MethodName.CONTOURLET_ASVM)
     stage = f"samples-{run.model('anatomy').digest[:12]}"
-    samples = run.stage(stage, partial(collect_samples, set_aside(train, run)[0], run))
+    fitted = replace(train, images=set_aside(train.images, run)[0])
+    samples = run.stage(stage, partial(collect_samples, fitted, run))
     tuned = Settings(**{name: model.parameters[name] for name in Settings.__annotations__})
     some = samples.features[run.rng("scale").permutation(len(samples.features))[:10_000]]
     scale = np.sort(model.run(some * samples.deviation + samples.mean)[0])

@@ -46,7 +46,7 @@ def sow(
     """
     pixels, spacing_mm = mammogram.pixels.astype(np.float32), min(mammogram.spacing_mm)
     clusters = []
-    for spot in _spots(mammogram, anatomy, rng)[:most]:
+    for spot in spots(mammogram, anatomy, rng)[:most]:
         sparse, diffuse, draw = int(rng.integers(1, 5)), int(rng.integers(40, 100)), rng.random()
         count = sparse if draw < sparse_share else diffuse if draw > 1 - DIFFUSE_SHARE else None
         peak = noise_near(pixels, spacing_mm, spot) * log_uniform(rng, *PEAK_NOISES)
@@ -58,7 +58,7 @@ def sow(
 def litter(mammogram: Mammogram, anatomy: Anatomy, rng: np.random.Generator, *, most: int) -> Mammogram:
     """The image with things added that are bright and fine, but no cluster."""
     pixels, spacing_mm = mammogram.pixels.astype(np.float32), min(mammogram.spacing_mm)
-    for x, y in _spots(mammogram, anatomy, rng)[:most]:
+    for x, y in spots(mammogram, anatomy, rng)[:most]:
         stamp = LOOKALIKES[rng.integers(len(LOOKALIKES))](spacing_mm, rng)
         gain = noise_near(pixels, spacing_mm, (x, y)) * log_uniform(
             rng, 0.7, 1.5
@@ -67,10 +67,10 @@ def litter(mammogram: Mammogram, anatomy: Anatomy, rng: np.random.Generator, *, 
     return replace(mammogram, pixels=pixels)
 
 
-def _spots(mammogram: Mammogram, anatomy: Anatomy, rng: np.random.Generator) -> list[Point]:
-    """A randomly shifted lattice over the breast, in random order."""
+def spots(mammogram: Mammogram, anatomy: Anatomy, rng: np.random.Generator, depth_mm: int = 3) -> list[Point]:
+    """A randomly shifted lattice over the breast, at least so far from its edge, in random order."""
     grid = Grid.over(mammogram, 1.0)
-    inner = cv2.erode(grid.fill(anatomy.breast).view(np.uint8), np.ones((7, 7), np.uint8), borderValue=0)
-    spots = np.argwhere(inner)
-    spots = spots[((spots + rng.integers(APART_MM, size=2)) % APART_MM == 0).all(axis=1)]
-    return list(as_outline(grid.to_stored(rng.permutation(spots)[:, ::-1])))
+    square = np.ones((2 * depth_mm + 1,) * 2, np.uint8)
+    inner = np.argwhere(cv2.erode(grid.fill(anatomy.breast).view(np.uint8), square, borderValue=0))
+    lattice = inner[((inner + rng.integers(APART_MM, size=2)) % APART_MM == 0).all(axis=1)]
+    return list(as_outline(grid.to_stored(rng.permutation(lattice)[:, ::-1])))

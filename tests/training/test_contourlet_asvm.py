@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from models.loader import Model, load_model, save_model
+from node.batch.evaluate.labels import Labels
 from node.cli.demo.phantom import SMALL_SPACING_MM, generate_view
 from pipeline.methods import load_method
 from pipeline.names import MethodName
@@ -76,7 +77,7 @@ def test_training_makes_the_same_working_model_twice(tmp_path):
     images = clear_images(tmp_path, patients=3)
     for name in "ab":
         run = TrainingRun(output=tmp_path / name, checkpoints=tmp_path / name / "checkpoints", effort=0.01)
-        contourlet_asvm.train(images, run)
+        contourlet_asvm.train(Labels.of(images), run)
     assert len({load_model("contourlet-asvm", tmp_path / name).digest for name in "ab"}) == 1
     save_model("anatomy", load_model("anatomy"), tmp_path / "a")
     method = load_method(MethodName.CONTOURLET_ASVM, models_dir=tmp_path / "a")

@@ -13,6 +13,7 @@ from pipeline.cnn_wavelet.tiles import tile_centers, tile_odds
 from pipeline.field import make_field
 from pipeline.names import MethodName
 from training.cnn_wavelet.tiles import Tile, TileSet, collect_tiles
+from training.crops import load_crop
 from training.held_out import save_calibrated, set_aside
 from training.run import TrainingRun
 
@@ -20,11 +21,10 @@ TILE_SPECIFICITY = 0.96
 
 
 def train(labels: Labels, run: TrainingRun) -> None:
-    images = labels.images
     from training.cnn_wavelet.net import fit_net  # the rest of the package works without PyTorch
 
-    fitted, held_out = set_aside(images, run)
-    tiles = run.stage("tiles", partial(_tiles, fitted, run))
+    fitted, held_out = set_aside(labels.images, run)
+    tiles = run.stage("tiles", partial(_tiles, replace(labels, images=fitted), run))
     model = Model(weights=fit_net(TileSet(tiles), run), parameters={})
     model = replace(model, parameters={"least_tile_odds": _least_tile_odds(model, held_out)})
     save_calibrated(MethodName.CNN_WAVELET, model, analyze, held_out, run)
@@ -38,6 +38,9 @@ def _least_tile_odds(net: Model, held_out: list[LabelledImage]) -> float:
     return float(np.quantile(np.concatenate(odds), TILE_SPECIFICITY))
 
 
-def _tiles(images: list[LabelledImage], run: TrainingRun) -> list[Tile]:
-    numbered = enumerate(run.track(images, "Tiles"))
-    return [tile for index, image in numbered for tile in collect_tiles(image, run.rng("tiles", index))]
+def _tiles(labels: Labels, run: TrainingRun) -> list[Tile]:
+    crops = [load_crop(label) for label in labels.crops]
+    numbered = enumerate(run.track(labels.images, "Tiles"))
+    return [
+        tile for index, image in numbered for tile in collect_tiles(image, crops, run.rng("tiles", index))
+    ]

@@ -8,13 +8,13 @@ from torch import nn
 
 from pipeline.cnn_wavelet.tiles import TILE_PX
 from training.cnn_wavelet.tiles import TileSet
-from training.layers import half_precision
+from training.layers import forward
 from training.run import TrainingRun, export_onnx
 
 FILTERS = (8, 16, 32, 64, 128, 256, 512)
 LEARNING_RATE = 0.01
 EPOCHS = 10
-STEPS_PER_EPOCH = 400
+STEPS_PER_EPOCH = 300
 BATCH = 48
 
 
@@ -40,8 +40,7 @@ def fit_net(tiles: TileSet, run: TrainingRun) -> bytes:
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for _, rng in run.steps("tile net", steps, net, optimiser, schedule, tiles):
         rows, pixels, targets = tiles.draw(BATCH, rng)
-        with half_precision():
-            logits = net(torch.from_numpy(pixels).contiguous(memory_format=torch.channels_last)).float()
+        logits = forward(net, pixels)
         optimiser.zero_grad()
         nn.functional.cross_entropy(logits, torch.from_numpy(np.c_[1 - targets, targets])).backward()
         optimiser.step()

@@ -1,4 +1,4 @@
-"""The tiles that the CNN learns from: simulated and labelled clusters, and tissue without one."""
+"""The tiles that the CNN learns from: simulated, labelled and grafted clusters, and tissue without one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,11 +7,13 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
-from node.batch.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels import CropKind, LabelledImage
 from pipeline.cnn_wavelet.anatomy import segment
 from pipeline.cnn_wavelet.tiles import STRIDE_PX, TILE_PX, cut_tiles, tile_centers
 from pipeline.field import Field, make_field
 from pipeline.grid import ORIENTATIONS
+from training.crops import Crop
+from training.grafting import Graft, grafts
 from training.sowing import litter, rescan, sow
 
 JITTER_PX = STRIDE_PX // 2
@@ -26,11 +28,26 @@ class Kind(IntEnum):
     CLEAR = 2
     RESCANNED = 3
     BENIGN = 4
+    LESION_CROP = 5
+    BENIGN_CROP = 6
+    CONTROL_CROP = 7
 
 
 TISSUE_TILES = {Kind.CLEAR: 240, Kind.BENIGN: 100}  # from one image
-SCANS = {Kind.CLEAR: 4, Kind.BENIGN: 2}
-SHARES = {Kind.SOWN: 0.38, Kind.LABELLED: 0.04, Kind.CLEAR: 0.3, Kind.RESCANNED: 0.18, Kind.BENIGN: 0.1}
+SCANS = {Kind.CLEAR: 3, Kind.BENIGN: 1}
+GRAFTS: dict[CropKind, int] = {"lesion": 8, "benign": 2, "control": 4}  # into one scan
+CROP_KINDS = {"lesion": Kind.LESION_CROP, "benign": Kind.BENIGN_CROP, "control": Kind.CONTROL_CROP}
+REAL_LESIONS = (Kind.LABELLED, Kind.LESION_CROP)
+SHARES = {
+    Kind.SOWN: 0.22,
+    Kind.LABELLED: 0.03,
+    Kind.CLEAR: 0.24,
+    Kind.RESCANNED: 0.12,
+    Kind.BENIGN: 0.09,
+    Kind.LESION_CROP: 0.18,
+    Kind.BENIGN_CROP: 0.04,
+    Kind.CONTROL_CROP: 0.08,
+}
 # How often a tile is drawn is its last error plus this. A benign breast may hold a true cluster, so its
 # errors count for less.
 LEAST_PRIORITY = {
@@ -39,6 +56,9 @@ LEAST_PRIORITY = {
     Kind.CLEAR: 0.03,
     Kind.RESCANNED: 0.05,
     Kind.BENIGN: 0.1,
+    Kind.LESION_CROP: 1.0,
+    Kind.BENIGN_CROP: 0.3,
+    Kind.CONTROL_CROP: 0.1,
 }
 
 
@@ -49,7 +69,7 @@ class Tile:
     specks: np.ndarray | None = None  # of a sown cluster, from the middle
 
 
-def collect_tiles(image: LabelledImage, rng: np.random.Generator) -> list[Tile]:
+def collect_tiles(image: LabelledImage, crops: Sequence[Crop], rng: np.random.Generator) -> list[Tile]:
     mammogram = image.load()
     anatomy = segment(mammogram, oblique=False)
     field = make_field(mammogram, anatomy)
@@ -63,12 +83,21 @@ def collect_tiles(image: LabelledImage, rng: np.random.Generator) -> list[Tile]:
         if image.is_clear:
             field = make_field(litter(scanned, scanned_anatomy, rng, most=5), scanned_anatomy)
             tiles += [Tile(Kind.RESCANNED, pixels) for pixels in _brightest(field, 50, rng)]
-        sown, clusters = sow(scanned, scanned_anatomy, rng, most=40, sparse_share=0.15)
+            tiles += map(_tile_of, grafts(scanned, scanned_anatomy, crops, GRAFTS, rng))
+        sown, clusters = sow(scanned, scanned_anatomy, rng, most=25, sparse_share=0.15)
         field = make_field(sown, scanned_anatomy)
         for specks in map(field.from_stored, clusters):
             center = np.median(specks, axis=0).round()
             tiles.append(Tile(Kind.SOWN, _cut(field, center)[0], specks - center))
     return tiles
+
+
+def _tile_of(graft: Graft) -> Tile:
+    """Where the crop's bright detail lies densest, as the middle of a large one may hold no speck."""
+    bright = (graft.field.band - 2.5).clip(0, 2) * graft.inside
+    density = cv2.blur(cv2.blur(bright, (JITTER_PX,) * 2), (JITTER_PX,) * 2)
+    center = cv2.minMaxLoc(density, graft.inside.view(np.uint8))[3]
+    return Tile(CROP_KINDS[graft.kind], _cut(graft.field, np.array(center))[0])
 
 
 def _brightest(field: Field, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -106,7 +135,7 @@ class TileSet:
         rows = rng.choice(len(chance), count, p=chance / chance.sum())
         crops, targets = zip(*(_crop(self.tiles[row], rng) for row in rows), strict=True)
         pixels = np.stack(crops) * (rng.lognormal(0, 0.08, (count, 1, 1)) / STEPS_PER_UNIT).astype(np.float32)
-        for place in np.flatnonzero(self.kinds[rows] == Kind.LABELLED):
+        for place in np.flatnonzero(np.isin(self.kinds[rows], [Kind.LABELLED, *CROP_KINDS.values()])):
             # They are few enough to learn by heart, so other tissue is blended in, at the same noise.
             tissue, _ = _crop(self.tiles[rng.choice(np.flatnonzero(self.kinds == Kind.CLEAR))], rng)
             share = rng.uniform(0, 0.4)
@@ -127,6 +156,6 @@ def _crop(tile: Tile, rng: np.random.Generator) -> tuple[np.ndarray, float]:
     left, top = rng.integers(2 * JITTER_PX + 1, size=2)
     crop = ORIENTATIONS[rng.integers(8)].apply(tile.pixels[top : top + TILE_PX, left : left + TILE_PX])
     if tile.specks is None:
-        return crop, float(tile.kind == Kind.LABELLED)
+        return crop, float(tile.kind in REAL_LESIONS)
     inside = (np.abs(tile.specks + JITTER_PX - (left, top)) < TILE_PX // 2).all(axis=1).sum()
     return crop, min(inside / FULL_CLUSTER, 1) ** 2

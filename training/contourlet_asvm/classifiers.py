@@ -16,7 +16,8 @@ TREE_SAMPLES = 30_000
 
 
 def tuned_settings(samples: Samples, run: TrainingRun) -> svm.Settings:
-    rows = np.sort(_shuffled(samples, run)[: svm.ROUND_SAMPLES])
+    """Each trial fits as many samples as a round holds; with fewer, too wide a kernel wins."""
+    rows = np.sort(_shuffled(samples, run)[: 2 * svm.ROUND_SAMPLES])
     trials = run.scaled(TRIALS, at_least=12)
     return svm.optimise(samples.features[rows], samples.is_speck[rows], trials=trials, seed=run.seed)
 
