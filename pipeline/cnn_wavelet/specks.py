@@ -18,8 +18,8 @@ from pipeline.records import ShowStage
 DISK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (11, 11))  # just wider than l_max
 WAVELET, LEVEL = "bior3.5", 4
 I_MIN = 190
-WHITE = 3.6  # the contrast, in units of the local noise, that stands for 255
-BRIGHT_TAIL = (1.0, 6.0)  # in the same units
+WHITE = 2.8  # the contrast, in units of the local noise, that stands for 255
+BRIGHT_TAIL = (1.0, 4.0)  # in the same units
 _CENTRE = slice(TILE_PX // 2 - STRIDE_PX // 2, TILE_PX // 2 + STRIDE_PX // 2)
 
 

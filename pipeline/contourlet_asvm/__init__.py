@@ -18,7 +18,7 @@ from pipeline.field import Field, make_field
 from pipeline.records import Calcification, Findings, Mammogram, ShowStage
 
 MODELS = ("anatomy", "contourlet-asvm")
-LEAST_DECISION = -1.0  # the margin's far side: a faint cluster shows as many doubtful specks
+LEAST_DECISION = -0.6  # well inside the margin: a faint cluster shows as many doubtful specks
 
 
 def analyze(

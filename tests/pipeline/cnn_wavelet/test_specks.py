@@ -5,7 +5,7 @@ import pywt
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.cnn_wavelet.specks import approximation, find_specks
+from pipeline.cnn_wavelet.specks import WHITE, approximation, find_specks
 from pipeline.cnn_wavelet.tiles import STRIDE_PX, TILE_PX, tile_centers
 from pipeline.cnn_wavelet.variant import CnnWaveletVariant
 from pipeline.cutout import BLOCK_PX
@@ -36,7 +36,7 @@ def test_the_size_rules_drop_a_line_and_a_coarse_body():
     cv2.line(pixels, (80, 40), (100, 48), 110, 2)
     cv2.ellipse(pixels, (100, 140), (7, 4), 0, 0, 360, 115, -1)
     bright = specks_in(pixels)
-    np.testing.assert_allclose(bright.points[bright.peak > 400], [(30, 30)], atol=0.7)
+    np.testing.assert_allclose(bright.points[bright.peak * WHITE / 255 > 6], [(30, 30)], atol=0.7)
 
 
 def test_the_literal_reading_of_the_wavelet_step_keeps_no_speck():
