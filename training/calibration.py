@@ -8,7 +8,7 @@ from node.batch.evaluate.labels import LabelledFile, LabelledImage
 from pipeline.names import OperatingPoint
 from pipeline.scoring import threshold_at
 
-MODERN_MM = 0.145  # no modality sends coarser pixels
+MODERN_MM = 0.145  # no modality sends coarser pixels, so they steer no threshold
 IMAGES_A_LESION = 4  # a score is the share of lesions among like clusters, were there one in each exam
 # Marks an image, on images without any calcification and on those read as BI-RADS 1 or 2
 RATES = {

@@ -12,7 +12,14 @@ from types import ModuleType
 
 from models.loader import SHIPPED, load_model, save_model
 from node import VERSION
-from node.batch.evaluate.labels import LabelledFile, Labels, LabelsError, read_entries
+from node.batch.evaluate.labels import (
+    LabelledCrop,
+    LabelledFile,
+    LabelledImage,
+    Labels,
+    LabelsError,
+    read_entries,
+)
 from node.errors import NodeError
 from node.terminal.text import printable
 from pipeline.anatomy import require_breast
@@ -107,7 +114,8 @@ def _fingerprint(labels: Labels, seed: int, effort: float) -> str:
 def _check_files(labels: Labels, run: TrainingRun) -> None:
     """Now, and not an hour into the training."""
     anatomy, faults = load_model("anatomy"), []
-    for image in run.track([*labels.images, *labels.crops], "Checking images"):
+    entries: list[LabelledImage | LabelledCrop] = [*labels.images, *labels.crops]
+    for image in run.track(entries, "Checking images"):
         try:
             if isinstance(loaded := image.load(), Mammogram):
                 require_breast(loaded, anatomy)

@@ -7,11 +7,10 @@ from models.loader import Model
 from node.batch.evaluate.labels import LabelledImage
 from pipeline.names import OperatingPoint
 from pipeline.records import Findings, Mammogram
-from training.calibration import operating_points
+from training.calibration import MODERN_MM, operating_points
 from training.run import MissingLabelsError, TrainingRun
 
 FOLDS = 3
-COARSEST_MM = 0.145  # no modality sends coarser images, so they steer no threshold
 
 
 def set_aside(
@@ -33,7 +32,7 @@ def set_aside(
 
 def like_a_modality(images: Sequence[LabelledImage]) -> list[LabelledImage]:
     """Those with fine pixels; all of them, if no image without calcifications has such."""
-    fine = [image for image in images if max(image.load().spacing_mm) <= COARSEST_MM]
+    fine = [image for image in images if max(image.load().spacing_mm) <= MODERN_MM]
     return fine if any(image.is_clear for image in fine) else list(images)
 
 

@@ -51,7 +51,7 @@ def analyze(
 
 def _count_to_list(scores: np.ndarray, speck_net: Model) -> int:
     least = min(speck_net.parameters.get("operating_points", {}).values(), default=0)
-    return min(np.count_nonzero(scores >= LEAST_SCORE), np.count_nonzero(scores >= least) + MAX_UNMARKED)
+    return int(min(np.count_nonzero(scores >= LEAST_SCORE), np.count_nonzero(scores >= least) + MAX_UNMARKED))
 
 
 def _calcifications(specks: Specks, relief: Relief) -> tuple[Calcification, ...]:

@@ -52,12 +52,16 @@ class Canvas:
         self, places: np.ndarray, typical_mm: float, peak: float, rng: Generator, *, real: bool
     ) -> None:
         """Like specks at these places: real ones from one picture if asked and in stock, else simulated ones."""
-        kin = self.stock.specks[rng.integers(len(self.stock.specks))] if real and self.stock.specks else None
+        kin = (
+            self.stock.specks[int(rng.integers(len(self.stock.specks)))]
+            if real and self.stock.specks
+            else None
+        )
         blur_mm = rng.uniform(0.04, 0.12)
         for x, y in places.tolist():
             height = peak * rng.lognormal(0, 0.35)
             if kin:
-                self.stamp(kin[rng.integers(len(kin))], (x, y), height, rng)
+                self.stamp(kin[int(rng.integers(len(kin)))], (x, y), height, rng)
             else:
                 speck = random_speck((x, y), typical_mm, 0.07, rng, 1.3)
                 self.draw(speck, height * (speck.width_mm / typical_mm) ** 0.7, blur_mm, rng)

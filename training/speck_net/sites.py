@@ -66,7 +66,7 @@ class Examples:
 
     @property
     def has_both_kinds(self) -> bool:
-        return 0 < np.count_nonzero(self.kinds >= Kind.SIMULATED_LESION) < len(self.kinds)
+        return 0 < int(np.count_nonzero(self.kinds >= Kind.SIMULATED_LESION)) < len(self.kinds)
 
     @property
     def bags(self) -> np.ndarray:

@@ -22,20 +22,14 @@ def speck_targets(scene: Scene, *, is_clear: bool) -> np.ndarray:
     targets = np.zeros((len(Answer), *np.floor_divide(scene.relief.heights.shape, CELL_PX)), np.float16)
     targets[Answer.LOOKALIKE_LOGIT] = _lookalike_cells(scene, targets.shape[1:])
     unknown = np.zeros(targets.shape[1:], np.uint8) if is_clear else _unlabelled(scene)
-    if scene.canvas.bodies:
-        x, y, length, width, angle = np.array(
-            [(b.x, b.y, b.length_mm, b.width_mm, b.angle_deg) for b in scene.canvas.bodies]
-        ).T
-        centers = scene.relief.from_stored(np.column_stack([x, y]))
-        sizes = (np.column_stack([length, width]) + 2 * RIM_MM) / (CELL_PX * PITCH_MM)
-        for center, size, turn in zip(
-            ((centers - 0.5) / CELL_PX).tolist(), sizes.tolist(), angle, strict=True
-        ):
-            cv2.ellipse(unknown, (center, size, turn), 1, cv2.FILLED)
-        targets[Answer.LOGIT] = UNKNOWN * unknown.view(np.int8)
-        _mark_cores(targets, centers, length, width, np.radians(angle))
-    else:
-        targets[Answer.LOGIT] = UNKNOWN * unknown.view(np.int8)
+    bodies = [(b.x, b.y, b.length_mm, b.width_mm, b.angle_deg) for b in scene.canvas.bodies]
+    x, y, length, width, angle = np.reshape(bodies, (-1, 5)).T
+    centers = scene.relief.from_stored(np.column_stack([x, y]))
+    sizes = (np.column_stack([length, width]) + 2 * RIM_MM) / (CELL_PX * PITCH_MM)
+    for center, size, turn in zip(((centers - 0.5) / CELL_PX).tolist(), sizes.tolist(), angle, strict=True):
+        cv2.ellipse(unknown, (center, size, turn), 1, cv2.FILLED)
+    targets[Answer.LOGIT] = UNKNOWN * unknown.view(np.int8)
+    _mark_cores(targets, centers, length, width, np.radians(angle))
     return targets
 
 
