@@ -16,12 +16,17 @@ def check(config: Config = None) -> None:
     """Validate the settings, echo every destination, and say which results each accepts."""
     from concurrent.futures import ThreadPoolExecutor
 
+    from models.trial import try_model
     from node.flow.deliver.probe import probe
     from node.service.preflight import check_ports, check_storage, preflight
     from node.settings.file import load_settings
+    from pipeline.methods import load_method
+    from pipeline.names import MethodName
 
     settings = load_settings(config)
     for method, build in preflight(settings).items():
+        for model in load_method(MethodName(method)).models:  # a site's own were tried as they were loaded
+            try_model(model)
         print(f"ok     {method}: version and model hash {build}")
     print(f"ok     settings: {settings.dicom.ae_title} on {settings.dicom.host}:{settings.dicom.port}")
     senders = ", ".join(sender.ae_title for sender in settings.senders)

@@ -8,16 +8,20 @@ from scipy.special import expit
 
 from models.loader import Model
 from pipeline.clustering import MIN_SPECKS
+from pipeline.speck_net.relief import PITCH_MM
 from pipeline.speck_net.sites import Sites
 from pipeline.speck_net.specks import Specks
 
 BATCH = 32
-WIDENING_ODDS = 0.3  # in the net's own odds: a weaker site adds no specks to the lesion that it touches
+# A net may distrust a plain lesion that is unlike all that it learned from. A count of the specks never does.
+COUNT_SHARE = 0.7  # how far a site's log-odds are raised toward the count's; they are never lowered
+EVEN_COUNT, COUNT_POWER, COUNT_REACH_MM = 4.0, 5.0, 4.5
+WIDENING_ODDS = 0.3  # a weaker site adds no specks to the lesion that it touches
 
 
 @dataclass(frozen=True, kw_only=True)
 class Lesion:
-    odds: float  # as the net gives them
+    odds: float  # before they are put on the scale of scores
     rows: np.ndarray  # of its specks
 
 
@@ -30,6 +34,7 @@ def find_lesions(specks: Specks, sites: Sites, net: Model) -> list[Lesion]:
     if not answers:
         return []
     logits, member_logits = (np.concatenate(part).astype(float) for part in zip(*answers, strict=True))
+    logits += COUNT_SHARE * np.maximum(_counted_logits(specks, sites) - logits, 0)
     fine = specks.fine
     return join_sites(
         [
@@ -60,6 +65,13 @@ def join_sites(sites: list[Lesion]) -> list[Lesion]:
 def score_of(odds: float, scale: Mapping[str, float]) -> float:
     """From 0 to 1, on the scale that training calibrated on patients whom the net had not seen."""
     return float(expit(scale["score_slope"] * np.log(odds) + scale["score_offset"]))
+
+
+def _counted_logits(specks: Specks, sites: Sites) -> np.ndarray:
+    sure = specks.fine * specks.score**2 * expit(-specks.lookalike_logit)
+    away_mm = np.linalg.norm(specks.points[sites.neighbours] - sites.centers[:, None], axis=2) * PITCH_MM
+    near = (sites.neighbours >= 0) * np.exp(-((away_mm / COUNT_REACH_MM) ** 4))
+    return COUNT_POWER * np.log((sure[sites.neighbours] * near).sum(axis=1) / EVEN_COUNT + 1e-4)
 
 
 def _members(rows: np.ndarray, logits: np.ndarray) -> np.ndarray:

@@ -16,18 +16,18 @@ from training.speck_net.losses import doubting_entropy
 from training.speck_net.sites import Examples, Kind
 from training.speck_net.speck_targets import UNKNOWN
 
-STEPS, STEPS_A_ROUND = 3000, 750
+STEPS, STEPS_A_ROUND = 1000, 334
 LESIONS_A_BATCH, OTHERS_A_BATCH = 20, 56
 DOUBT = 0.01
 UNSEEN_SHARE = 0.005  # of the lesions, in which nothing can be seen
 # All that is planted is far rarer in life than in the scenes.
 WEIGHTS = {
     Kind.TISSUE: 1.0,
-    Kind.COARSE_TISSUE: 0.5,
-    Kind.PLANTED_BENIGN: 0.5,
-    Kind.HARMLESS_CROP: 1.5,  # so that the seam and the medium of a crop tell nothing
-    Kind.SIMULATED_LESION: 0.08,
-    Kind.REAL_LESION: 0.15,
+    Kind.COARSE_TISSUE: 0.25,
+    Kind.PLANTED_BENIGN: 0.4,
+    Kind.HARMLESS_CROP: 1.0,  # so that the seam and the medium of a crop tell nothing
+    Kind.SIMULATED_LESION: 0.18,
+    Kind.REAL_LESION: 0.16,
 }
 LEAST_BOOST = 0.02
 MEMBER_WEIGHT = 0.5

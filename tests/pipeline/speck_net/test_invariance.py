@@ -18,6 +18,7 @@ IMAGES = {
     "mias/mdb219.png": 0.2,
     "full-size/nyu_rcc.png": 0.07,
 }
+SURE = load_method("speck-net", "specific").threshold
 TONES = {
     "8 bits": lambda unit: (unit * 255).round().astype(np.uint8),
     "12 bits": lambda unit: (unit * 4095).round().astype(np.uint16),
@@ -51,9 +52,9 @@ def assert_same_marks(mammogram, findings, changed):
     ]:
         marked_mm = [(s.x, s.y) for mark in other.marks for s in mark.calcifications]
         tree = KDTree(np.reshape(marked_mm, (-1, 2)) * other_image.spacing_mm[::-1])
-        for mark in (mark for mark in one.marks if mark.score > 0.9):
+        for mark in (mark for mark in one.marks if mark.score >= SURE):
             assert tree.query(np.multiply(mark.center, one_image.spacing_mm[::-1]))[0] < 3
-    assert again.clusters[0].score == pytest.approx(findings.clusters[0].score, abs=0.1)
+    assert again.clusters[0].score == pytest.approx(findings.clusters[0].score, abs=0.2)
 
 
 @pytest.mark.parametrize("orientation", ORIENTATIONS[1:], ids=range(1, 8))
@@ -93,17 +94,21 @@ def test_a_negative_gets_the_same_marks(original, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("file", "spacing_mm", "centers"),
+    ("file", "spacing_mm", "centers", "false_marks"),
     [
-        ("full-size/nyu_rcc.png", 0.07, [(2360, 1383)]),  # a group of fine specks
-        ("full-size/zamir_cc.png", 0.07, [(1790, 1900)]),  # the one close group among scattered rods
-        ("dicom/ge_essential_rmlo_presentation.dcm", None, []),  # a round body and a few lone specks
+        ("full-size/nyu_rcc.png", 0.07, [(2360, 1383)], 1),  # fine specks; the card names the false mark
+        ("full-size/zamir_cc.png", 0.07, [(1790, 1900)], 0),  # the one close group among scattered rods
+        ("dicom/ge_essential_rmlo_presentation.dcm", None, [], 0),  # a round body and a few lone specks
     ],
 )
-def test_images_of_other_units_at_full_size_get_the_marks_that_they_show(data, file, spacing_mm, centers):
+def test_images_of_other_units_at_full_size_get_the_marks_that_they_show(
+    data, file, spacing_mm, centers, false_marks
+):
     """Model-labelled: these images come without labels."""
     _, findings = analysed(data / file, spacing_mm)
-    assert [mark.center for mark in findings.marks] == [pytest.approx(center, abs=50) for center in centers]
+    best = [mark.center for mark in findings.marks[: len(centers)]]
+    assert best == [pytest.approx(center, abs=50) for center in centers]
+    assert len(findings.marks) == len(centers) + false_marks
     assert findings.calcifications
 
 

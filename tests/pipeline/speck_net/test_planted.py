@@ -57,7 +57,10 @@ def test_the_demo_study_gets_its_cluster_marked_and_nothing_else(method, side, v
     assert len(marks) == bool(planted)
     if planted:
         assert len(marks[0].calcifications) <= len(planted) + 1
-        assert KDTree(places(marks[0].calcifications)).query(planted)[0].max() < 0.5
+        found = places(marks[0].calcifications)
+        errors = found[KDTree(found).query(planted)[1]] - planted
+        assert np.hypot(*errors.T).max() < 1
+        assert np.abs(errors.mean(axis=0)).max() < 0.25  # a half-pixel slip between grids would show here
 
 
 @pytest.mark.parametrize("center", [(32, 1300), (120, 250)], ids=["chest wall", "muscle"])
