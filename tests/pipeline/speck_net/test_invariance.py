@@ -18,7 +18,7 @@ IMAGES = {
     "mias/mdb219.png": 0.2,
     "full-size/nyu_rcc.png": 0.07,
 }
-SURE = load_method("speck-net", "specific").threshold
+SURE = 0.5
 TONES = {
     "8 bits": lambda unit: (unit * 255).round().astype(np.uint8),
     "12 bits": lambda unit: (unit * 4095).round().astype(np.uint16),
