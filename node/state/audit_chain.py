@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, insert, select, update
 
 from node.state.database.tables import audit_events
 
@@ -28,12 +28,13 @@ def seal_of(previous: str, event: Mapping[Any, Any]) -> str:
     return link_hash(f"{previous} {event['hash']}", event)
 
 
-def erase_details(connection: Connection, events: Sequence[Row[Any]]) -> dict[str, str]:
+def erase_details(connection: Connection, numbers: Sequence[int]) -> dict[str, str]:
     """Each event keeps its hash, so the chain and every kept head still hold. Returns a seal for each, by its number.
 
     One that was tampered with gets no seal, or erasing it would hide that.
     """
-    before = select(audit_events).where(audit_events.c.id.in_([event.id - 1 for event in events]))
+    events = connection.execute(select(audit_events).where(audit_events.c.id.in_(numbers))).all()
+    before = select(audit_events).where(audit_events.c.id.in_([number - 1 for number in numbers]))
     hashes = {row.id: row.hash for row in connection.execute(before)}
     seals = {}
     earlier = seals_on_record(connection)

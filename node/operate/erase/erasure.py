@@ -132,8 +132,11 @@ def _scrub(database: Database) -> None:
 
 
 def _review_the_rest(transaction: Transaction, settings: Settings, scope: Scope) -> None:
-    """Somebody else's images under one of her study UIDs may now stand alone."""
-    uids = {each.study_uid for each in scope.objects} - {""}
+    """Somebody else's images under one of her study UIDs may now stand alone.
+
+    A view that was set aside holds nothing up, and a new report without it could read as clear.
+    """
+    uids = {each.study_uid for each in scope.objects if not each.set_aside_at} - {""}
     for study_id in transaction.connection.scalars(
         select(studies.c.id).where(studies.c.study_uid.in_(uids))
     ).all():

@@ -141,14 +141,18 @@ def _mislabelled(connection: Connection, named: Sequence[Row[Any]]) -> Iterator[
             yield each
 
 
-def events_of(connection: Connection, scope: Scope, searches: Sequence[int]) -> list[Row[Any]]:
+def events_of(connection: Connection, scope: Scope, searches: Sequence[int]) -> list[int]:
     columns = audit_events.c
-    in_her_studies = connection.execute(select(audit_events).where(columns.study_id.in_(scope.study_ids)))
+    in_her_studies = connection.execute(
+        select(*columns["id", "study_id", "image_id"]).where(columns.study_id.in_(scope.study_ids))
+    )
     image_ids = {None, *scope.image_ids}
     found = [
-        each for each in in_her_studies if each.study_id in scope.whole_studies or each.image_id in image_ids
+        each.id
+        for each in in_her_studies
+        if each.study_id in scope.whole_studies or each.image_id in image_ids
     ]
-    return [*found, *connection.execute(select(audit_events).where(columns.id.in_(searches)))]
+    return [*found, *searches]
 
 
 def searches_for(connection: Connection, scope: Scope) -> list[int]:

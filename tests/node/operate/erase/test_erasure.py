@@ -15,7 +15,7 @@ from node.operate.erase.scope import WhichPatientError
 from node.operate.holds import settle_hold
 from node.operate.review.decisions import NewDecision, decide
 from node.records import Action
-from tests.support.corrections import QUALITY, rejection_note, traces_of
+from tests.support.corrections import QUALITY, rejection_note, traces_of, unrecalled
 from tests.support.dicom_files import changed
 from tests.support.stepped import small_view, stepped_node
 
@@ -137,6 +137,20 @@ def test_nobody_is_erased_while_a_view_under_another_id_may_be_hers(node):
     for patient_id in ("ID-Anna", "ID-Temporary"):
         with pytest.raises(WhichPatientError, match="held"):
             erase(node, patient_id)
+
+
+def test_erasing_a_view_that_was_set_aside_sends_no_all_clear(site):
+    node, pacs = site
+    first = view_of("Anna")
+    study = node.process(
+        first, view_of("Anna", PatientID="ID-Temporary", StudyInstanceUID=first.StudyInstanceUID)
+    )
+    settle_hold(node.settings, node.database, study, patient_id="ID-Anna", actor="test")
+    node.finish()
+    erase(node, "ID-Temporary")
+    node.finish()
+    (report,) = unrecalled(pacs.results(), "cad-sr")
+    assert "1 not analyzed" in report.SeriesDescription
 
 
 def test_a_copy_under_another_id_is_not_erased_before_it_is_compared(node):
