@@ -22,7 +22,7 @@ def test_without_a_breast_nothing_is_called_inverted(seed):
 
 @pytest.mark.slow
 def test_every_real_picture_is_judged_rightly_both_ways(data):
-    paths = sorted(data.glob("*/*.png"))
+    paths = sorted({*data.glob("*/*.png")} - {*data.glob("pisa/*")})  # those are crops, and show no breast
     assert len(paths) > 400
     for path in paths:
         pixels = cv2.imread(str(path), cv2.IMREAD_ANYDEPTH)

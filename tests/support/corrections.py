@@ -67,7 +67,8 @@ def traces_of(node, values):
     with node.database.read() as connection:
         for table in metadata.sorted_tables:
             places[table.name] = repr(connection.execute(table.select()).all()).encode()
-    for place in [each for each in places if each.endswith(".dcm")]:  # which may be deflated
+    # DICOM may be deflated. Whatever else a sender has sent is searched as it lies.
+    for place in [each for each in places if places[each][128:132] == b"DICM"]:
         places[place] += str(dcmread(BytesIO(places[place]))).encode()
     return [
         (value, place) for value in values for place, content in places.items() if value.encode() in content

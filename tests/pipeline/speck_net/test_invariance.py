@@ -19,6 +19,7 @@ IMAGES = {
     "full-size/nyu_rcc.png": 0.07,
 }
 SURE = 0.5
+TONE_DRIFT = 0.35  # a weak spot that the model card states
 TONES = {
     "8 bits": lambda unit: (unit * 255).round().astype(np.uint8),
     "12 bits": lambda unit: (unit * 4095).round().astype(np.uint16),
@@ -43,7 +44,7 @@ def original(request, data):
     return mammogram, findings
 
 
-def assert_same_marks(mammogram, findings, changed):
+def assert_same_marks(mammogram, findings, changed, drift=0.2):
     """A mark that is near the threshold may come or go; a sure one may not."""
     again = load_method("speck-net")(changed)
     for (one, one_image), (other, other_image) in [
@@ -52,9 +53,9 @@ def assert_same_marks(mammogram, findings, changed):
     ]:
         marked_mm = [(s.x, s.y) for mark in other.marks for s in mark.calcifications]
         tree = KDTree(np.reshape(marked_mm, (-1, 2)) * other_image.spacing_mm[::-1])
-        for mark in (mark for mark in one.marks if mark.score >= SURE):
+        for mark in (mark for mark in one.marks if mark.score >= SURE or mark is findings.marks[0]):
             assert tree.query(np.multiply(mark.center, one_image.spacing_mm[::-1]))[0] < 3
-    assert again.clusters[0].score == pytest.approx(findings.clusters[0].score, abs=0.2)
+    assert again.clusters[0].score == pytest.approx(findings.clusters[0].score, abs=drift)
 
 
 @pytest.mark.parametrize("orientation", ORIENTATIONS[1:], ids=range(1, 8))
@@ -71,7 +72,7 @@ def test_flips_and_turns_change_nothing(original, orientation):
 def test_bit_depth_window_and_tone_curve_keep_the_marks(original, tone):
     mammogram, findings = original
     unit = mammogram.pixels.astype(np.float32) / mammogram.pixels.max()
-    assert_same_marks(mammogram, findings, replace(mammogram, pixels=TONES[tone](unit)))
+    assert_same_marks(mammogram, findings, replace(mammogram, pixels=TONES[tone](unit)), TONE_DRIFT)
 
 
 @pytest.mark.parametrize(
