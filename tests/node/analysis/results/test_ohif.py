@@ -81,9 +81,16 @@ def study(stored_study):
     viewer.page.close()
 
 
+class NotDrawnError(AssertionError):
+    """The viewer did not come to show what was expected."""
+
+
 def look(viewer, name, is_ready):
     """The picture, once drawing has finished."""
-    (picture,) = wait_for(lambda: [picture] if is_ready(picture := viewer.picture()) else None, 180)
+    try:
+        (picture,) = wait_for(lambda: [picture] if is_ready(picture := viewer.picture()) else None, 90)
+    except AssertionError:
+        raise NotDrawnError(name) from None
     if folder := os.environ.get("MAMMONODE_SCREENSHOTS"):
         viewer.page.screenshot(path=Path(folder, f"{name}.png"))
     return picture
@@ -138,8 +145,22 @@ def tints_match(picture, image):
     return overlap(blue | green, breast) > 0.95 and (not muscle.any() or overlap(green, muscle) > 0.9)
 
 
-def test_the_report_draws_each_shape_on_its_own_image(study):
-    viewer, images, description, shared = study
+def test_the_report_draws_each_shape_on_its_own_image(stored_study):
+    """OHIF can put a replaced viewport's late image in its successor, and a reader then opens the study again."""
+    open_viewer, *rest = stored_study
+    for tries_left in (2, 1, 0):
+        viewer = open_viewer()
+        try:
+            return check_the_report(viewer, *rest)
+        except NotDrawnError:
+            if not tries_left:
+                raise
+        finally:
+            viewer.page.close()
+    return None
+
+
+def check_the_report(viewer, images, description, shared):
     assert images[3].findings.marks and images[3].findings.pectoral and images[0].findings is None
     # On a busy machine OHIF misplaces the shapes of an image that it has not fetched yet.
     for number, image in enumerate(images):
