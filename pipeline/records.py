@@ -48,11 +48,21 @@ class Cluster:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Unsearched:
+    """The part of a breast in which a speck of the usual size and contrast could not have been seen."""
+
+    share: float  # of the breast's area, 0 to 1
+    regions: tuple[Outline, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Findings:
     breast: Outline  # includes the muscle
     pectoral: Outline | None
     calcifications: tuple[Calcification, ...]  # all of them, in a cluster or not
     clusters: tuple[Cluster, ...]  # best first
+    nipple: Point | None = None  # None where it could not be found
+    unsearched: Unsearched | None = None  # None if all of the breast was searched
 
     @property
     def marks(self) -> tuple[Cluster, ...]:
