@@ -1,6 +1,5 @@
 """The JSON API. Each route is a few lines over the functions that the pages and the command line call too."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
@@ -16,9 +15,8 @@ from node.audit.verify import Verification, verify_log
 from node.errors import NotOnRecordError
 from node.operate.actions import act
 from node.operate.rerun import Rerun, rerun_image
-from node.operate.review.decisions import Decision, NewDecision, decide, decisions_on, withdraw
 from node.operate.stored_image import stored_image
-from node.records import Action, Status
+from node.records import Action
 from node.state.database.rows import load_study
 from node.web import downloads
 from node.web.access import caller_who_may
@@ -28,21 +26,11 @@ from node.web.downloads import Format
 from node.web.search import Before, EventCriteria, ImageCriteria, StudyPage, Within, search_studies
 from node.web.site import CurrentSite, Number, Site
 from node.web.status import NodeStatus, node_status
-from pipeline.records import Findings
 
 router = api_router()
 
-Reader = Annotated[Caller, caller_who_may(Right.DECIDE)]
 Auditor = Annotated[Caller, caller_who_may(Right.AUDIT)]
 As = Annotated[Format, Query(alias="format", description="`json` is one object a line")]
-
-
-@dataclass(frozen=True, kw_only=True)
-class ImageFindings:
-    status: Status
-    analysis_id: int | None
-    findings: Findings | None  # null, never empty, unless the image was analyzed
-    decisions: list[Decision]
 
 
 def _lines_of(kind: type) -> dict[str, Any]:
@@ -107,37 +95,6 @@ def act_on(
 def download_result(site: CurrentSite, caller: Viewer, result_id: Number) -> Response:
     """A result's DICOM file, byte for byte as it is sent."""
     return downloads.result_file(site, caller, result_id)
-
-
-@router.get("/images/{image_id}", tags=["Reading"])
-def findings(site: CurrentSite, caller: Viewer, image_id: Number) -> ImageFindings:
-    """An image's outlines, clusters and specks, in its stored pixels, and readers' decisions."""
-    with site.database.read() as connection:
-        image, decided = stored_image(connection, image_id), decisions_on(connection, [image_id])[image_id]
-    site.note_view(caller, image.study_id)
-    return ImageFindings(
-        status=image.status, analysis_id=image.analysis_id, findings=image.findings, decisions=decided
-    )
-
-
-@router.post("/images/{image_id}/decisions", tags=["Reading"], status_code=201)
-def add_decision(
-    site: CurrentSite, caller: Reader, image_id: Number, decision: NewDecision
-) -> dict[str, int]:
-    """Accept or dismiss a mark, add a missed cluster, or read the whole image as clear or benign."""
-    return {"id": decide(site.database, caller.actor, image_id, decision)}
-
-
-@router.delete("/images/{image_id}/decisions/{decision_id}", tags=["Reading"], status_code=204)
-def withdraw_decision(site: CurrentSite, caller: Reader, image_id: Number, decision_id: Number) -> None:
-    """Take a decision back."""
-    withdraw(site.database, caller.actor, image_id, decision_id)
-
-
-@router.get("/labels", tags=["Reading"], response_class=Response)
-def export_labels(site: CurrentSite, caller: Reader) -> Response:
-    """A zip file of the images that have decisions, and their labels file."""
-    return downloads.labels_archive(site, caller)
 
 
 @router.get("/images", **_lines_of(ImageRow))

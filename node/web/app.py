@@ -21,10 +21,10 @@ from node.audit.verify import BadHeadError
 from node.errors import NodeError, NotOnRecordError
 from node.state.database.base import OUTAGES, Database, outage_cause
 from node.state.database.tables import facts
-from node.web import api, api_corrections, monitoring, stow
+from node.web import api, api_corrections, api_reading, monitoring, stow
 from node.web.access import SignInNeededError
 from node.web.guard import Guard
-from node.web.pages import accounts, audit, corrections, overview, signin, studies, upload
+from node.web.pages import accounts, audit, corrections, overview, reading, signin, studies, upload
 from node.web.rendering import page, redirect
 from node.web.site import Site
 
@@ -46,9 +46,9 @@ def make_app(site: Site) -> ASGIApp:
     )
     app.state.site = site
     # Corrections come first, or the route of a study's other actions would take their paths.
-    for module in (api_corrections, api, stow, monitoring):
+    for module in (api_corrections, api, api_reading, stow, monitoring):
         app.include_router(module.router)
-    for module in (signin, overview, corrections, studies, upload, audit, accounts):
+    for module in (signin, overview, corrections, studies, reading, upload, audit, accounts):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for kind in (

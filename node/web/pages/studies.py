@@ -1,17 +1,13 @@
-"""The search, a study's page with its pictures, and what readers and operators do there."""
+"""The search, a study's page, and what operators do there."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Literal
 
-from anyio import to_thread
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from node.audit.contents import mammograms_among
 from node.audit.trace import trace_study
 from node.operate.holds import claimants_of
-from node.operate.review.decisions import NewDecision, decide, withdraw
-from node.operate.stored_image import StoredImage, stored_image
 from node.records import Action
 from node.state.database.indexes import distinct_values
 from node.state.database.rows import load_study
@@ -23,15 +19,12 @@ from node.web.api import act_on
 from node.web.pages import corrections
 from node.web.rendering import page, redirect, with_query
 from node.web.search import Before, ImageCriteria, search_studies
-from node.web.site import CurrentSite, Number, Site
-from node.web.viewer.panes import MAX_PANES, MAX_REGION_PX, panes_of
+from node.web.site import CurrentSite, Number
+from node.web.viewer.panes import MAX_PANES, panes_of
 
 router = APIRouter()
 
-Reader = Annotated[Caller, user_who_may(Right.DECIDE)]
 Operator = Annotated[Caller, user_who_may(Right.OPERATE)]
-Offset = Annotated[int, Query(ge=0, le=65535)]
-Length = Annotated[int, Query(ge=1, le=MAX_REGION_PX)]
 
 MAX_ROWS = 200  # in each of the page's lists; the trace has all
 _ROUTINE = ("job.running", "result.created", "delivery.pending", "commitment.requested", "study.viewed")
@@ -104,54 +97,3 @@ def operate(
 @router.get("/results/{result_id}")
 def download_result(site: CurrentSite, user: Viewer, result_id: Number) -> Response:
     return downloads.result_file(site, user, result_id)
-
-
-@router.get("/labels")
-def export_labels(site: CurrentSite, user: Reader) -> Response:
-    return downloads.labels_archive(site, user)
-
-
-@router.post("/images/{image_id}/decisions", status_code=204)
-def add_decision(
-    site: CurrentSite, user: Reader, image_id: Number, decision: Annotated[NewDecision, Form()]
-) -> None:
-    decide(site.database, user.actor, image_id, decision)
-
-
-@router.post("/images/{image_id}/decisions/{decision_id}/withdraw", status_code=204)
-def withdraw_decision(site: CurrentSite, user: Reader, image_id: Number, decision_id: Number) -> None:
-    withdraw(site.database, user.actor, image_id, decision_id)
-
-
-@router.get("/images/{image_id}/preview")
-async def preview(site: CurrentSite, user: Viewer, image_id: Number) -> Response:
-    return await _picture(site, user, image_id, "image/jpeg", lambda image: site.pictures.preview(image))
-
-
-@router.get("/images/{image_id}/region")
-async def region(
-    site: CurrentSite,
-    user: Viewer,
-    image_id: Number,
-    x: Offset,
-    y: Offset,
-    w: Length,
-    h: Length,
-    crop: bool = False,
-) -> Response:
-    def draw(image: StoredImage) -> bytes:
-        return site.pictures.region(image, (x, y, w, h), own_window=crop)
-
-    return await _picture(site, user, image_id, "image/png", draw)
-
-
-async def _picture(
-    site: Site, user: Caller, image_id: int, media_type: str, draw: Callable[[StoredImage], bytes]
-) -> Response:
-    def drawn() -> bytes:
-        with site.database.read() as connection:
-            image = stored_image(connection, image_id)
-        site.note_view(user, image.study_id)
-        return draw(image)
-
-    return Response(await to_thread.run_sync(drawn, limiter=site.drawing), media_type=media_type)

@@ -1,16 +1,21 @@
+import ssl
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pytest
 from starlette.testclient import TestClient
 
+from node.cli.demo.ports import free_port
 from node.settings.model import Settings
 from node.state.database.opening import open_database
 from node.state.store.opening import open_store, pair_store
 from node.web.app import make_app
 from node.web.site import Site
-from tests.support.console import add_accounts, client_for, sign_in
+from tests.support.browser import Visitors
+from tests.support.console import add_accounts, chromium, client_for, sign_in
 from tests.support.node import Node
 from tests.support.peers import Pacs
+from tests.support.proxy import tls_proxy
 
 
 @dataclass
@@ -18,12 +23,13 @@ class Console:
     node: Node
     pacs: Pacs
     tokens: dict
+    trust: ssl.SSLContext | bool = True
 
     def user(self, role):
-        return sign_in(client_for(self.node.settings), role)
+        return sign_in(client_for(self.node.settings, verify=self.trust), role)
 
     def program(self, role):
-        return client_for(self.node.settings, self.tokens[role])
+        return client_for(self.node.settings, self.tokens[role], verify=self.trust)
 
     def receive(self, *images):
         """Returns the study's number, and the images' numbers."""
@@ -35,13 +41,49 @@ class Console:
         return rows[0].study_id, [row.id for row in reversed(rows)]
 
 
+@contextmanager
+def running_console(folder, *, trust=True, web=None, **sections):
+    web = {"enabled": True, **(web or {})}
+    with Pacs() as pacs, Node(folder, web=web, destinations=[pacs.destination()], **sections) as node:
+        yield Console(node, pacs, add_accounts(node.database), trust)
+        assert "secret" not in node.log.lower() and "ERROR" not in node.log and "Warning:" not in node.log
+
+
 @pytest.fixture(scope="package")
 def console(tmp_path_factory):
     """One running node for all these tests, each of which brings its own study."""
-    folder = tmp_path_factory.mktemp("console")
-    with Pacs() as pacs, Node(folder, web={"enabled": True}, destinations=[pacs.destination()]) as node:
-        yield Console(node, pacs, add_accounts(node.database))
-        assert "secret" not in node.log.lower() and "ERROR" not in node.log and "Warning:" not in node.log
+    with running_console(tmp_path_factory.mktemp("console")) as console:
+        yield console
+
+
+@pytest.fixture(scope="package")
+def proxied_console(tmp_path_factory, postgres):
+    """As a hospital would run it: on Postgres, behind a proxy that ends TLS."""
+    port = free_port()
+    with tls_proxy(tmp_path_factory.mktemp("proxy"), port) as (url, trust):
+        web, folder = {"port": port, "url": url, "proxy": "127.0.0.1"}, tmp_path_factory.mktemp("proxied")
+        with running_console(folder, trust=trust, web=web, database=postgres.new_database()) as console:
+            yield console
+
+
+@pytest.fixture(params=["console", "proxied_console"])
+def each_console(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def signed_in(browser, request):
+    """Opens a page as a role, at `each_console` if the test asks for that, or else at `console`."""
+    console = request.getfixturevalue("each_console" if "each_console" in request.fixturenames else "console")
+    visitors = Visitors(browser, console.node.settings.web.address)
+    yield visitors
+    visitors.leave()
 
 
 @pytest.fixture
