@@ -22,13 +22,19 @@ from pipeline.records import Findings, Mammogram, ShowStage
 @dataclass(frozen=True, kw_only=True)
 class Method:
     name: MethodName
-    operating_point: OperatingPoint
+    operating_point: OperatingPoint | float  # a name, or the threshold itself
     models: Mapping[str, Model]
     analyze: Callable[[Mammogram, Mapping[str, Model], ShowStage | None], Findings]
 
     @property
+    def thresholds(self) -> dict[str, float]:
+        """Of all the named operating points."""
+        return dict(self.models[self.name].parameters["operating_points"])
+
+    @property
     def threshold(self) -> float:
-        return float(self.models[self.name].parameters["operating_points"][self.operating_point])
+        point = self.operating_point
+        return float(self.thresholds[point] if isinstance(point, str) else point)
 
     @property
     def model_hash(self) -> str:
@@ -40,13 +46,16 @@ class Method:
         findings = self.analyze(mammogram, self.models, show_stage)
         ranked = sorted(findings.clusters, key=lambda cluster: -cluster.score)
         marked = tuple(replace(cluster, marked=cluster.score >= self.threshold) for cluster in ranked)
-        return replace(findings, clusters=marked)
+        # Under the lowest named threshold a method may leave a cluster's specks out of its list.
+        members = (speck for cluster in marked if cluster.marked for speck in cluster.calcifications)
+        specks = tuple(dict.fromkeys((*findings.calcifications, *members)))
+        return replace(findings, clusters=marked, calcifications=specks)
 
 
 @cache
 def load_method(
     name: MethodName,
-    operating_point: OperatingPoint = DEFAULT_OPERATING_POINT,
+    operating_point: OperatingPoint | float = DEFAULT_OPERATING_POINT,
     models_dir: Path | None = None,
 ) -> Method:
     package = import_module(f"pipeline.{name.replace('-', '_')}")

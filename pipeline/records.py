@@ -23,6 +23,8 @@ class Mammogram:
     spacing_mm: tuple[float, float]  # between rows, then between columns
     view: str | None = None  # "CC", "MLO", "ML" and so on
     side: str | None = None  # "L" or "R"
+    partial: bool = False  # meant to show only a part of the breast, as a spot or magnified view is
+    implant: bool = False  # the breast is known to hold one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,8 +53,13 @@ class Cluster:
 class Unsearched:
     """The part of a breast in which a speck of the usual size and contrast could not have been seen."""
 
-    share: float  # of the breast's area, 0 to 1
-    regions: tuple[Outline, ...]
+    share: float  # of the breast's area, 0 to 1; a part that is missing from the image counts by an estimate
+    regions: tuple[Outline, ...]  # at least one; that of a missing part lies outside the breast's outline
+    cause: str = "no calcification could be seen there"  # for people alone
+
+    @property
+    def sentence(self) -> str:
+        return f"About {max(self.share, 0.01) * 100:.0f} % of the breast could not be searched: {self.cause}"
 
 
 @dataclass(frozen=True, kw_only=True)

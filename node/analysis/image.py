@@ -40,6 +40,7 @@ def examine(
         "model_hash": method.model_hash,
         "operating_point": str(method.operating_point),
         "threshold": method.threshold,
+        "thresholds": method.thresholds,
     }
     try:
         file = DicomFile.parse(data)
@@ -49,6 +50,8 @@ def examine(
         prepared = read_dicom(file, options)
         findings = method(prepared.mammogram, show_stage)
         notes = prepared.notes + orientation_notes(file.header, findings.breast, file.shape)
+        if findings.unsearched:
+            notes = (findings.unsearched.sentence, *notes)
         outcome = Outcome(status=Status.ANALYZED, findings=findings, notes=notes, **known)
         return Examination(_with_results(outcome, options, file, prepared.mammogram), prepared.mammogram)
     except (ModelError, MemoryError):

@@ -21,6 +21,7 @@ class Outcome(BaseModel):
     model_hash: str | None = None
     operating_point: str | None = None
     threshold: float | None = None
+    thresholds: dict[str, float] = {}  # of all the method's named operating points
     spacing_mm: tuple[float, float] | None = None
     spacing_source: str | None = None
     notes: tuple[str, ...] = ()  # an implant, a partial view, tags that disagree with the pixels
