@@ -14,6 +14,7 @@ from pathlib import Path
 
 from models.loader import Model, load_model
 from models.trial import try_model
+from pipeline.location.nipple import find_nipple
 from pipeline.names import DEFAULT_OPERATING_POINT, MethodName, OperatingPoint
 from pipeline.polarity import polarity_model
 from pipeline.records import Findings, Mammogram, ShowStage
@@ -49,7 +50,8 @@ class Method:
         # Under the lowest named threshold a method may leave a cluster's specks out of its list.
         members = (speck for cluster in marked if cluster.marked for speck in cluster.calcifications)
         specks = tuple(dict.fromkeys((*findings.calcifications, *members)))
-        return replace(findings, clusters=marked, calcifications=specks)
+        nipple = find_nipple(mammogram, findings)
+        return replace(findings, clusters=marked, calcifications=specks, nipple=nipple)
 
 
 @cache
