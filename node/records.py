@@ -65,6 +65,24 @@ class Priority(IntEnum):
     LOW = 2
 
 
+class ImageKind(StrEnum):
+    """An image may be of several kinds, and is analyzed if all of them are wanted."""
+
+    PLAIN = "plain"  # of no other kind
+    SYNTHESIZED = "synthesized"
+    MAGNIFIED = "magnified"
+    SPOT = "spot"
+    IMPLANT = "implant"
+    CR = "cr"
+    DX = "dx"
+    FOR_PROCESSING = "for-processing"
+    SECONDARY_CAPTURE = "secondary-capture"
+
+
+DEFAULT_IMAGE_KINDS = frozenset(ImageKind) - {ImageKind.FOR_PROCESSING, ImageKind.SECONDARY_CAPTURE}
+_OTHER_CLASSES = frozenset({ImageKind.CR, ImageKind.DX, ImageKind.SECONDARY_CAPTURE})
+
+
 class Action(StrEnum):
     RETRY = "retry"
     RESEND = "resend"
@@ -126,21 +144,27 @@ class Identity:
     view: str = ""
     is_mammogram: bool = False  # a 2D view that a reader sees, so reports must account for it
     for_processing: bool = False
-    is_standard_view: bool = False  # a plain For Presentation CC or MLO of one breast
+    is_standard_view: bool = False  # a For Presentation CC or MLO of one whole breast, with no modifier
     header: bytes = b""  # the few elements that reports need, as a DICOM file; outlives damaged pixels
 
 
 @dataclass(frozen=True, kw_only=True)
 class AnalysisOptions:
     method: MethodName = DEFAULT_METHOD
-    operating_point: OperatingPoint = DEFAULT_OPERATING_POINT
+    operating_point: OperatingPoint | float = DEFAULT_OPERATING_POINT  # a name, or the threshold itself
     models_dir: Path | None = None
     spacing_mm: float | None = None  # for an image that states none
     view: str | None = None  # likewise
-    for_processing: bool = False  # analyze For Processing images too
-    other_classes: bool = False  # analyze mammograms stored as CR, DX or Secondary Capture too
+    image_kinds: frozenset[ImageKind] = DEFAULT_IMAGE_KINDS
+    for_processing: bool = False  # adds that kind
+    other_classes: bool | None = None  # adds CR, DX and Secondary Capture, or if false takes them away
     kinds: frozenset[ResultKind] = frozenset()  # the per-image results to write
     replaces: bool = False  # the image has had results before, and the new ones say so
+
+    def wants(self, kind: ImageKind) -> bool:
+        if kind in _OTHER_CLASSES and self.other_classes is not None:
+            return self.other_classes
+        return kind in self.image_kinds or (kind is ImageKind.FOR_PROCESSING and self.for_processing)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,44 +4,36 @@ import re
 
 from pydicom import Dataset
 
-from node.dicom.purpose import OTHER_CLASSES, is_for_processing, sop_class_of
-from node.dicom.spacing import Spacing, magnification_of
+from node.dicom.kinds import WORDS, kinds_of
+from node.dicom.purpose import image_type, is_synthesized
+from node.dicom.spacing import Spacing, unreadable_spacing
 from node.dicom.syntaxes import LOSSLESS_SYNTAXES, MAYBE_LOSSY_SYNTAXES, syntax_of
-from node.dicom.values import text, texts
+from node.dicom.values import text
 from node.dicom.views import modifiers_of, side_of, view_of
-from node.records import AnalysisOptions
+from node.records import AnalysisOptions, ImageKind
 
 MIN_SPACING_MM, MAX_SPACING_MM = 0.02, 0.25
 MIN_SIDE_MM = 20.0  # no breast fits on less
 MAX_SIDE_MM = 600.0  # twice the largest detector: beyond it the spacing is wrong
-MAX_MAGNIFICATION = 1.2  # contact views reach about 1.07
 
-# Values 3 to 5 of Image Type (PS3.3 C.8.11.7.1.4), and what vendors write there.
-# Any other value, such as the side that some units put there, is harmless.
+# Any other value of Image Type, such as the side that some units put there, is harmless.
 _IMAGE_TYPES = {
-    r"GENERATED_2D|TOMO_2D|SYNTH.*": "A synthesized 2D view",
     r"STEREO.*|TOMO_SCOUT|(PRE|POST)FIRE.*|POSTBIOPSY.*|POSTMARKER.*": "A stereotactic or biopsy view",
     r"(PRE|POST)_CONTRAST|(LOW|HIGH)_ENERGY|ADDITION|SUBTRACTION|RECOMBINED": "A contrast-enhanced view",
-    r"TOMO.*": "A view derived from tomosynthesis",
 }
-_SYNTHESIZED_SERIES = re.compile(r"\b([CS]-?VIEW|V-?PREVIEW|INTELLIGENT 2D|INSIGHT 2D)\b")
 
 
 def why_a_special_view(header: Dataset) -> str | None:
-    """None for a plain contact view of one breast."""
-    modifiers, paddle = modifiers_of(header), text(header, "PaddleDescription")
+    """Views that no setting brings to analysis."""
+    values = image_type(header)
     if view_of(header) == "SPECIMEN":
         return "A specimen"
     for pattern, reason in _IMAGE_TYPES.items():
-        if any(re.fullmatch(pattern, value) for value in texts(header, "ImageType")[2:]):
+        if any(re.fullmatch(pattern, value) for value in values):
             return reason
-    if _SYNTHESIZED_SERIES.search(text(header, "SeriesDescription")):
-        return "A synthesized 2D view"
-    if "M" in modifiers or re.search("(?<!I)MAG", paddle) or magnification_of(header) > MAX_MAGNIFICATION:
-        return "A magnified view"
-    if "S" in modifiers or "SPOT" in paddle:
-        return "A spot compression view"
-    if "CV" in modifiers or side_of(header) == "B":
+    if any(value.startswith("TOMO") for value in values) and not is_synthesized(header):
+        return "A view derived from tomosynthesis that is not marked as synthesized 2D"
+    if "CV" in modifiers_of(header) or side_of(header) == "B":
         return "A view of both breasts"
     return None
 
@@ -49,10 +41,11 @@ def why_a_special_view(header: Dataset) -> str | None:
 def why_declined(header: Dataset, options: AnalysisOptions) -> list[str]:
     """Every reason, so that mending one does not merely uncover the next."""
     reasons = [reason] if (reason := why_a_special_view(header)) else []
-    if is_for_processing(header) and not options.for_processing:
-        reasons.append("A For Processing image, which is analyzed only if switched on")
-    if (stored_as := OTHER_CLASSES.get(sop_class_of(header))) and not options.other_classes:
-        reasons.append(f"Stored as {stored_as}, which is analyzed only if switched on")
+    for kind in kinds_of(header):
+        if not options.wants(kind):
+            reasons.append(
+                f"{WORDS[kind][0].upper()}{WORDS[kind][1:]} images are analyzed only if the image kinds include {kind}"
+            )
     syntax = syntax_of(header)
     if text(header, "LossyImageCompression") in ("01", "1") or syntax in MAYBE_LOSSY_SYNTAXES:
         reasons.append("Lossy compression, which can erase or invent specks")
@@ -63,9 +56,16 @@ def why_declined(header: Dataset, options: AnalysisOptions) -> list[str]:
     return reasons
 
 
-def why_wrong_size(spacing: Spacing | None, shape: tuple[int, ...]) -> str | None:
+def why_wrong_size(header: Dataset, spacing: Spacing | None, shape: tuple[int, ...]) -> str | None:
+    if spacing is None and (keyword := unreadable_spacing(header)):
+        return f"The pixel spacing is unreadable: {keyword} is not one or two sizes in mm"
     if spacing is None:
         return "No pixel spacing is stated, and it is never guessed"
+    if ImageKind.MAGNIFIED in kinds_of(header) and not spacing.is_in_breast:
+        return (
+            "A magnified view whose scale is unknown: it needs Imager Pixel Spacing with a magnification factor, "
+            "or a calibrated Pixel Spacing"
+        )
     if not all(MIN_SPACING_MM <= mm < MAX_SPACING_MM for mm in spacing.mm):
         stated = " x ".join(dict.fromkeys(f"{mm:.3g}" for mm in spacing.mm))
         return f"A pixel spacing of {stated} mm is not from {MIN_SPACING_MM} to under {MAX_SPACING_MM} mm"

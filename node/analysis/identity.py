@@ -6,18 +6,25 @@ from pydicom import Dataset
 
 from node.analysis.eligibility import why_a_special_view
 from node.dicom.encoding import encode_file
+from node.dicom.enhanced import holder_of
+from node.dicom.kinds import is_close_up
 from node.dicom.patient import PATIENT_AND_STUDY, valid_date
 from node.dicom.purpose import is_for_processing, sop_class_of, why_not_a_mammogram
+from node.dicom.spacing import FACTOR_ATTRIBUTES, SPACING_ATTRIBUTES
 from node.dicom.values import items, raw, short, text, words
-from node.dicom.views import modifiers_of, side_of, view_of
+from node.dicom.views import DESCRIPTIONS, modifiers_of, side_of, view_of
 from node.records import Identity
 
 _KEPT_TEXT = (
     *PATIENT_AND_STUDY,
     *("SOPInstanceUID", "SeriesInstanceUID", "Modality", "ManufacturerModelName", "ImageType"),
     *("ContentDate", "ContentTime", "AcquisitionTime", "IrradiationEventUID", "PresentationIntentType"),
-    *("ImageLaterality", "Laterality", "ViewPosition", "PatientOrientation", "BodyPartExamined"),
-    *("QualityControlImage", "NumberOfFrames", "PixelSpacing"),
+    *("ImageLaterality", "Laterality", "ViewPosition", "BodyPartExamined"),
+    *("QualityControlImage", "NumberOfFrames", "SliceLocation", "PositionerPrimaryAngle"),
+    *("BreastImplantPresent", "PartialView", "PaddleDescription", "FrameLaterality", "FrameType"),
+    *DESCRIPTIONS,
+    *SPACING_ATTRIBUTES,
+    *FACTOR_ATTRIBUTES,
 )
 _MAX_KEPT_BYTES = 4096  # a name with three groups in a multi-byte character set stays far below
 _MAX_KEPT_ITEMS = 16
@@ -26,7 +33,8 @@ _MAX_KEPT_ITEMS = 16
 def identify(header: Dataset) -> Identity:
     is_mammogram = why_not_a_mammogram(header) is None
     for_processing, side, view = is_for_processing(header), side_of(header), view_of(header)
-    is_plain = is_mammogram and not (for_processing or why_a_special_view(header) or modifiers_of(header))
+    is_special = why_a_special_view(header) or modifiers_of(header) or is_close_up(header)
+    is_plain = is_mammogram and not (for_processing or is_special)
     model = f"{words(header, 'Manufacturer')} {words(header, 'ManufacturerModelName')}".strip()
     return Identity(
         sop_class_uid=sop_class_of(header),
@@ -49,15 +57,18 @@ def identify(header: Dataset) -> Identity:
 
 def _kept(header: Dataset) -> dict[str, Any]:
     """What reports are written from. Text stays in the sender's bytes, so no character set can alter it."""
-    kept = _copy(header, *_KEPT_TEXT)
+    kept: dict[str, Any] = {}
+    for keyword in _KEPT_TEXT:  # at the top level, wherever the sender had it
+        kept |= _copy(holder_of(header, keyword), keyword)
     kept["SOPClassUID"] = sop_class_of(header)[:64].encode("ascii", "replace")
     kept |= {keyword: short(header, keyword) for keyword in ("Rows", "Columns", "SamplesPerPixel")}
     kept["ViewCodeSequence"] = [
-        _copy(view, "CodeValue")
+        _copy(view, "CodeValue", "CodeMeaning")
         | {"ViewModifierCodeSequence": _copy_items(view, "ViewModifierCodeSequence", "CodeValue")}
         for view in items(header, "ViewCodeSequence")[:_MAX_KEPT_ITEMS]
     ]
     kept["SourceImageSequence"] = _copy_items(header, "SourceImageSequence", "ReferencedSOPInstanceUID")
+    kept["AnatomicRegionSequence"] = _copy_items(header, "AnatomicRegionSequence", "CodeValue")
     return kept
 
 

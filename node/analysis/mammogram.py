@@ -7,13 +7,14 @@ from pydicom import Dataset
 
 from node.analysis.eligibility import why_declined, why_wrong_size
 from node.analysis.grey import calcium_bright
+from node.dicom.kinds import UNTRIED, in_words, is_close_up, kinds_of
 from node.dicom.pixels import DicomFile
 from node.dicom.purpose import why_not_a_mammogram
 from node.dicom.spacing import Spacing, spacing_of
 from node.dicom.values import text, texts
 from node.dicom.views import side_of, stated_sides, view_of
 from node.errors import NodeError
-from node.records import AnalysisOptions
+from node.records import AnalysisOptions, ImageKind
 from pipeline.records import Mammogram, Outline
 
 
@@ -37,11 +38,13 @@ def read_dicom(file: DicomFile, options: AnalysisOptions) -> PreparedImage:
     if reason := why_not_a_mammogram(header):
         raise SkippedError(reason)
     file.pixel_element()  # a file that was cut short has failed, whatever its header now seems to lack
-    reasons = [*why_declined(header, options), why_wrong_size(spacing, file.shape)]
+    reasons = [*why_declined(header, options), why_wrong_size(header, spacing, file.shape)]
     if spacing is None or any(reasons):
         raise SkippedError(". ".join(filter(None, reasons)))
     pixels, was_inverted = calcium_bright(file.frames[0], header)
+    untried = in_words([kind for kind in kinds_of(header) if kind in UNTRIED])
     notes = {
+        f"The method has had no real image of this kind: {untried}": bool(untried),
         "An implant is present": text(header, "BreastImplantPresent") == "YES",
         "A partial view": text(header, "PartialView") == "YES",
         "The header states two different sides": len(stated_sides(header)) > 1,
@@ -52,6 +55,8 @@ def read_dicom(file: DicomFile, options: AnalysisOptions) -> PreparedImage:
         spacing_mm=spacing.mm,
         view=view_of(header) or options.view,
         side=side_of(header) or None,
+        partial=is_close_up(header) or text(header, "PartialView") == "YES",
+        implant=ImageKind.IMPLANT in kinds_of(header),
     )
     return PreparedImage(mammogram=mammogram, notes=tuple(note for note, applies in notes.items() if applies))
 

@@ -97,7 +97,7 @@ def analyze(
         spacing_mm=spacing,
         view=view and str(view),
         for_processing=for_processing,
-        other_classes=other_classes,
+        other_classes=other_classes or None,
         kinds=_kinds(results) if out else frozenset(),
     )
     from node.batch.analyze.inputs import find_inputs

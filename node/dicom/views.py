@@ -1,4 +1,4 @@
-"""The side and the view of a mammogram, from old and new codes (PS3.16 CID 4014 and CID 4015)."""
+"""The side and the view of a mammogram, from old and new codes (PS3.16 CID 4014 and CID 4015), or from text."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,9 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code, snomed_mapping
 
-from node.dicom.values import items, text
+from node.dicom.enhanced import holder_of
+from node.dicom.values import items, text, texts
+from node.dicom.view_names import SIDES, ViewName, read_view_name
 
 VIEWS = {
     "CC": codes.SCT.CranioCaudal,
@@ -37,6 +39,15 @@ MODIFIERS = {
     "IMF": codes.SCT.InfraMammaryFold,
     "NP": codes.SCT.NippleInProfile,
 }
+# Where units without view codes, CR readers above all, name the view. Scanned films have it as their orientation.
+DESCRIPTIONS = (
+    "SeriesDescription",
+    "ProtocolName",
+    "AcquisitionDeviceProcessingDescription",
+    "PatientOrientation",
+)
+_SIDE_ATTRIBUTES = ("ImageLaterality", "Laterality", "FrameLaterality")
+_SIDES = SIDES | {"B": "B", "BOTH": "B", "BILATERAL": "B"}
 
 
 def _by_code_value(named: Iterable[tuple[str, Code]]) -> dict[str, str]:
@@ -54,21 +65,42 @@ def view_of(header: Dataset) -> str:
         if name := _VIEW_NAMES.get(text(item, "CodeValue")):
             return name
     position = text(header, "ViewPosition")
-    return position if position in VIEWS else ""
+    if position in VIEWS:
+        return position
+    return read_view_name(position).view or _agreed({name.view for name in _described(header)})
 
 
 def modifiers_of(header: Dataset) -> list[str]:
-    """Keys of `MODIFIERS`."""
+    """Keys of `MODIFIERS`. Text has a say only where the view has no code."""
     views = items(header, "ViewCodeSequence")
     values = [text(item, "CodeValue") for view in views for item in items(view, "ViewModifierCodeSequence")]
-    return [_MODIFIER_NAMES[value] for value in dict.fromkeys(values) if value in _MODIFIER_NAMES]
+    found = [_MODIFIER_NAMES[value] for value in values if value in _MODIFIER_NAMES]
+    if not any(text(view, "CodeValue") in _VIEW_NAMES for view in views):
+        names = [read_view_name(text(header, "ViewPosition")), *_described(header)]
+        found += [modifier for name in names for modifier in name.modifiers]
+    return list(dict.fromkeys(found))
 
 
 def stated_sides(header: Dataset) -> set[str]:
-    return {text(header, "ImageLaterality"), text(header, "Laterality")} & {"L", "R", "B"}
+    """Descriptions may be of a whole series or exam, so they count only where nothing else gives a side."""
+    values = [text(holder_of(header, keyword), keyword) for keyword in _SIDE_ATTRIBUTES]
+    values.append(read_view_name(text(header, "ViewPosition")).side)
+    if any(values):
+        return {_SIDES[value] for value in values if value in _SIDES}
+    values = [*texts(header, "ImageType")[2:], *(name.side for name in _described(header))]
+    return {SIDES[value] for value in values if value in SIDES}
 
 
 def side_of(header: Dataset) -> str:
     """L, R or B (both). Empty if the header gives none, or two that disagree: a side is never guessed."""
-    sides = stated_sides(header)
-    return sides.pop() if len(sides) == 1 else ""
+    return _agreed(stated_sides(header))
+
+
+def _described(header: Dataset) -> list[ViewName]:
+    meanings = [text(item, "CodeMeaning") for item in items(header, "ViewCodeSequence")[:1]]
+    return [read_view_name(each) for each in (*meanings, *(text(header, name) for name in DESCRIPTIONS))]
+
+
+def _agreed(values: set[str]) -> str:
+    stated = values - {""}
+    return stated.pop() if len(stated) == 1 else ""

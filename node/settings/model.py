@@ -8,7 +8,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 
-from node.records import DEFAULT_KINDS, ResultKind
+from node.records import DEFAULT_IMAGE_KINDS, DEFAULT_KINDS, ResultKind
 from node.settings.base import (
     AeTitle,
     AnyCase,
@@ -22,7 +22,7 @@ from node.settings.base import (
     did_you_mean,
 )
 from node.settings.cluster import S3, Cluster
-from node.settings.peers import Destination, Rule, Sender, is_loopback
+from node.settings.peers import Destination, ImageKinds, Rule, Sender, is_loopback
 from node.settings.retention import Retention
 from node.settings.web import Web
 from pipeline.names import DEFAULT_METHOD, DEFAULT_OPERATING_POINT, MethodName, OperatingPoint
@@ -50,9 +50,15 @@ class Study(Section):
 class Analysis(Section):
     method: Annotated[MethodName, AnyCase] = DEFAULT_METHOD
     operating_point: Annotated[OperatingPoint, AnyCase] = DEFAULT_OPERATING_POINT
+    threshold: Annotated[float, Field(gt=0, le=1), Given] | None = None  # in place of the operating point
+    image_kinds: ImageKinds = DEFAULT_IMAGE_KINDS
     models_dir: Folder | None = None
     workers: Annotated[int, Field(ge=1, le=256), Given] = min(os.cpu_count() or 1, 4)
     deadline_seconds: Annotated[float, Field(gt=0, le=86400), Given] = 120
+
+    def point_for(self, method: MethodName) -> OperatingPoint | float:
+        """Each method has its own scale of scores, so a number holds for `method` alone."""
+        return self.threshold if self.threshold and method is self.method else self.operating_point
 
 
 class Settings(Section):

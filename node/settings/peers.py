@@ -6,9 +6,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, HttpUrl, IPvAnyNetwork, field_validator, model_validator
 
-from node.records import DEFAULT_KINDS, Priority, ResultKind
+from node.records import DEFAULT_KINDS, ImageKind, Priority, ResultKind
 from node.settings.base import AeTitle, AnyCase, File, Given, Host, OneOrMany, Port, Section, Tls
 from pipeline.names import MethodName
+
+ImageKinds = Annotated[frozenset[Annotated[ImageKind, AnyCase]], OneOrMany, Field(min_length=1)]
 
 
 def is_loopback(host: str) -> bool:
@@ -22,8 +24,9 @@ class Sender(Section):
     ae_title: AeTitle
     address: Annotated[tuple[IPvAnyNetwork, ...], OneOrMany, Field(min_length=1)]
     spacing_mm: Annotated[float, Field(ge=0.02, lt=0.25)] | None = None
+    image_kinds: ImageKinds | None = None  # in place of those under [analysis]
     for_processing: bool = False
-    other_classes: bool = False
+    other_classes: bool | None = None
     may_change_patient: bool = False  # its corrections of a patient ID need no operator
 
 

@@ -11,9 +11,11 @@ def analysis_options(
     settings: Settings, *, method: str | None = None, sender: str = "", destinations: Iterable[str] = ()
 ) -> AnalysisOptions:
     entry = next((each for each in settings.senders if each.ae_title == sender), None)
+    name = MethodName(method or settings.analysis.method)
     return AnalysisOptions(
-        method=MethodName(method or settings.analysis.method),
-        operating_point=settings.analysis.operating_point,
+        method=name,
+        operating_point=settings.analysis.point_for(name),
+        image_kinds=(entry and entry.image_kinds) or settings.analysis.image_kinds,
         models_dir=settings.analysis.models_dir,
         kinds=settings.kinds_for(destinations) - STUDY_KINDS,
         **(entry.model_dump(include={"spacing_mm", "for_processing", "other_classes"}) if entry else {}),

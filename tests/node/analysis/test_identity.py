@@ -33,7 +33,7 @@ def test_the_syntax_makes_no_difference(syntax):
         ({"ViewCodeSequence": [code("R-10242", "SRT")]}, "L", "CC"),
         ({"ViewCodeSequence": [code("399192008")]}, "L", "XCCL"),
         ({"ViewCodeSequence": [code("7", "99LOCAL")], "ViewPosition": "cc "}, "L", "CC"),
-        ({"ViewCodeSequence": None, "ViewPosition": None}, "L", ""),
+        ({"ViewCodeSequence": None, "ViewPosition": None, "SeriesDescription": None}, "L", ""),
         ({"ImageLaterality": None, "Laterality": "R"}, "R", "MLO"),
         ({"Laterality": "R"}, "", "MLO"),
         ({"ImageLaterality": "U"}, "", "MLO"),
@@ -48,7 +48,7 @@ def test_side_and_view(values, side, view):
     [
         {"SOPClassUID": uid.DigitalMammographyXRayImageStorageForProcessing},
         {"ViewCodeSequence": [code("399368009", ViewModifierCodeSequence=[code("399209000")])]},
-        {"ImageType": ["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "GENERATED_2D"]},
+        {"PaddleDescription": "SPOT"},
         {"ViewCodeSequence": [code("399260004")]},
     ],
 )

@@ -10,6 +10,7 @@ from tests.support.dicom_files import cells_of, changed, code, tiny_view, to_byt
 
 TINY, VIEW = tiny_view(), generate_view()
 PIXELS = cells_of(VIEW)
+MAGNIFIED = {"EstimatedRadiographicMagnificationFactor": 1.5}
 
 
 def reading(dataset, **options):
@@ -25,18 +26,15 @@ def modified(value):
     [
         (modified("399163009"), "magnified"),
         (modified("R-102D6"), "magnified"),
-        ({"EstimatedRadiographicMagnificationFactor": 1.5}, "magnified"),
+        (MAGNIFIED | {"ImagerPixelSpacing": None, "PixelSpacing": [0.2, 0.2]}, "scale is unknown"),
         ({"PaddleDescription": "10cm MAG"}, "magnified"),
-        (modified("R-102D7"), "spot compression"),
-        ({"PaddleDescription": "7.5cm Spot"}, "spot compression"),
         ({"ViewCodeSequence": [code("127457009")]}, "specimen"),
         ({"ViewCodeSequence": [code("119376003")]}, "specimen"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "STEREO_SCOUT"]}, "stereotactic"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "PREFIRE"]}, "biopsy"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "POST_CONTRAST"]}, "contrast"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "TOMO_PROJ"]}, "projections"),
-        ({"ImageType": ["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "GENERATED_2D"]}, "synthesized"),
-        ({"SeriesDescription": "L MLO C-View"}, "synthesized"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "NONE"]}, "not marked as synthesized"),
         ({"SOPClassUID": uid.BreastTomosynthesisImageStorage}, "Tomosynthesis"),
         ({"NumberOfFrames": 2}, "several frames"),
         ({"QualityControlImage": "YES"}, "quality control"),
@@ -46,14 +44,14 @@ def modified(value):
         ({"LossyImageCompression": "01"}, "Lossy"),
         ({"ManufacturerModelName": "mammonode"}, "routed back"),
         ({"SOPClassUID": uid.DigitalMammographyXRayImageStorageForProcessing}, "For Processing"),
-        ({"SOPClassUID": uid.ComputedRadiographyImageStorage}, "Stored as CR"),
+        ({"SOPClassUID": uid.SecondaryCaptureImageStorage}, "include secondary-capture"),
         (
             {
                 "SOPClassUID": uid.DigitalXRayImageStorageForPresentation,
                 "Modality": "DX",
                 "BodyPartExamined": "CHEST",
             },
-            "Not a mammogram",
+            "Not a mammogram: Digital X-Ray Image that shows the body part CHEST",
         ),
         ({"SOPClassUID": uid.CTImageStorage}, "Not a mammogram: CT"),
         ({"PhotometricInterpretation": "PALETTE COLOR"}, "greyscale"),
@@ -95,6 +93,7 @@ def test_what_a_site_can_switch_on_or_supply():
         ImagerPixelSpacing=None,
         ViewCodeSequence=None,
         ViewPosition=None,
+        SeriesDescription=None,
     )
     supplied = reading(bare, other_classes=True, spacing_mm=0.19, view="CC").mammogram
     assert (supplied.spacing_mm, supplied.view) == ((0.19, 0.19), "CC")
@@ -150,7 +149,7 @@ def test_bright_padding_goes_dark_but_a_saturated_speck_stays():
 
 def test_notes():
     found = reading(changed(TINY, BreastImplantPresent="YES", PartialView="YES", Laterality="R"))
-    assert [note.split()[1] for note in found.notes] == ["implant", "partial", "header"]
+    assert [note.split()[1] for note in found.notes] == ["method", "implant", "partial", "header"]
     assert found.mammogram.side is None
 
 

@@ -1,0 +1,53 @@
+"""The kinds of a mammogram, from its header or from the part of it that is kept for reports."""
+
+import re
+from collections.abc import Collection
+
+from pydicom import Dataset
+
+from node.dicom.enhanced import holder_of
+from node.dicom.purpose import OTHER_CLASSES, is_for_processing, is_synthesized, sop_class_of
+from node.dicom.spacing import MAX_CONTACT_FACTOR, magnification_of
+from node.dicom.values import text
+from node.dicom.views import modifiers_of
+from node.records import ImageKind
+
+WORDS = {
+    ImageKind.PLAIN: "plain",
+    ImageKind.SYNTHESIZED: "synthesized 2D",
+    ImageKind.MAGNIFIED: "magnified",
+    ImageKind.SPOT: "spot compression",
+    ImageKind.IMPLANT: "implant",
+    ImageKind.CR: "CR",
+    ImageKind.DX: "DX",
+    ImageKind.FOR_PROCESSING: "For Processing",
+    ImageKind.SECONDARY_CAPTURE: "Secondary Capture",
+}
+# No real image of these was at hand for training or tests. DX and Secondary Capture are only containers.
+UNTRIED = frozenset(ImageKind) - {ImageKind.PLAIN, ImageKind.DX, ImageKind.SECONDARY_CAPTURE}
+
+
+def kinds_of(header: Dataset) -> tuple[ImageKind, ...]:
+    """All that apply, in the order of `ImageKind`. An image is plain if no other does."""
+    modifiers = modifiers_of(header)
+    paddle = text(holder_of(header, "PaddleDescription"), "PaddleDescription")
+    is_magnified = "M" in modifiers or magnification_of(header) > MAX_CONTACT_FACTOR
+    applies = {
+        ImageKind.SYNTHESIZED: is_synthesized(header),
+        ImageKind.MAGNIFIED: is_magnified or re.search("(?<!I)MAG", paddle),
+        ImageKind.SPOT: "S" in modifiers or "SPOT" in paddle,
+        ImageKind.IMPLANT: "ID" in modifiers or text(header, "BreastImplantPresent") == "YES",
+        ImageKind.FOR_PROCESSING: is_for_processing(header),
+    }
+    stored_as = OTHER_CLASSES.get(sop_class_of(header))
+    return tuple(kind for kind in ImageKind if applies.get(kind) or kind is stored_as) or (ImageKind.PLAIN,)
+
+
+def in_words(kinds: Collection[ImageKind]) -> str:
+    """Such as "magnified, spot compression". Empty for a plain view."""
+    return ", ".join(WORDS[kind] for kind in kinds if kind is not ImageKind.PLAIN)
+
+
+def is_close_up(header: Dataset) -> bool:
+    """It shows a part of the breast on purpose, often with no skin line."""
+    return not {ImageKind.MAGNIFIED, ImageKind.SPOT}.isdisjoint(kinds_of(header))
