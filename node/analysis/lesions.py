@@ -7,23 +7,26 @@ from functools import cached_property
 from pydicom import Dataset
 
 from node.analysis.outcome import Outcome
+from node.dicom.kinds import is_close_up
 from node.dicom.values import number, text, texts
 from node.dicom.views import modifiers_of, side_of, view_of
 from node.records import Status
-from pipeline.location.frame import frame_of
 from pipeline.location.lesions import find_lesions, study_score
+from pipeline.location.likeness import MeasuredView
 from pipeline.location.place import locate
 from pipeline.location.records import Lesion, Location, Quadrant, View
 from pipeline.records import Point
 
 _BREASTS = {"L": "Left breast", "R": "Right breast"}
+# View modifiers that move tissue against the nipple, or show only an edge of the breast
+_DISPLACING = {"RL", "RM", "RI", "RS", "TAN", "AT", "AX", "CV", "IMF"}
 
 
 @dataclass(frozen=True)
 class StudyFindings:
     """`image` is a place in the list that `study_findings` was given, and `cluster` one in `Findings.clusters`."""
 
-    views: dict[int, View]  # of the images that were analyzed
+    views: dict[int, MeasuredView]  # of the images that were analyzed
     lesions: tuple[Lesion, ...]
     score: float | None  # 0 to 1, to sort by; no probability of cancer. None if no image was analyzed
 
@@ -35,8 +38,7 @@ class StudyFindings:
         """That of a mark's lesion, or what its own view tells of a cluster that is no mark."""
         if lesion := self.lesion_of(image, cluster):
             return lesion.location
-        view = self.views[image]
-        frame = frame_of(view)
+        view, frame = self.views[image].view, self.views[image].frame
         return locate([(frame, view.findings.clusters[cluster].center)], view.side) if frame else None
 
     def nipple_of(self, image: int) -> Point | None:
@@ -45,16 +47,37 @@ class StudyFindings:
 
     def nipple_line(self, image: int) -> tuple[Point, Point] | None:
         """From the nipple to the muscle or the chest wall, in the stored image."""
-        frame = frame_of(self.views[image]) if image in self.views else None
+        frame = self.views[image].frame if image in self.views else None
         return frame.line if frame else None
 
     def sentence(self, lesion: Lesion) -> str:
         """As a radiologist would dictate it. ASCII, which every DICOM character set includes."""
         best = lesion.marks[0].cluster
-        projections = {self.views[mark.image].projection for mark in lesion.marks} - {""}
-        seen = "both views" if len(projections) > 1 else f"the {min(projections, default='one')} view only"
         size = f"{len(best.calcifications)} calcifications over {max(1, round(best.extent_mm))} mm"
-        return f"{place_in_words(lesion.side, lesion.location)}: {size}, seen in {seen}."
+        return f"{place_in_words(lesion.side, lesion.location)}: {size}, {self._seen_in(lesion)}."
+
+    def _seen_in(self, lesion: Lesion) -> str:
+        """Never "only" while another view has a mark that may be the same thing."""
+        projections = self._projections(lesion)
+        if projections == {"CC", "MLO"}:
+            return "seen in both views"
+        *first, last = sorted(name or "unnamed" for name in projections)
+        seen = f"seen in the {', '.join(first)} and {last} views" if first else f"seen in the {last} view"
+        if projections == {""}:
+            seen = "seen in one view"
+        if any(self._may_be_one(lesion, other) for other in self.lesions):
+            return f"{seen}, and not matched with the other marks of this breast"
+        return seen if first else f"{seen} only"
+
+    def _may_be_one(self, lesion: Lesion, other: Lesion) -> bool:
+        if other is lesion or not lesion.side or other.side != lesion.side:
+            return False
+        is_adrift = not any(self.views[mark.image].view.is_whole for mark in lesion.marks)
+        is_elsewhere = {mark.image for mark in lesion.marks}.isdisjoint(mark.image for mark in other.marks)
+        return is_elsewhere and (is_adrift or self._projections(lesion).isdisjoint(self._projections(other)))
+
+    def _projections(self, lesion: Lesion) -> set[str]:
+        return {self.views[mark.image].view.projection for mark in lesion.marks}
 
     @cached_property
     def _lesions_by_mark(self) -> dict[tuple[int, int], Lesion]:
@@ -65,7 +88,8 @@ def study_findings(images: Iterable[tuple[Dataset, Outcome]]) -> StudyFindings:
     """`images` are one patient's and one study's, analyzed or not. Their order changes no lesion's number."""
     ordered = sorted(enumerate(images), key=lambda each: text(each[1][0], "SOPInstanceUID"))
     views = {image: view for image, (header, outcome) in ordered if (view := _view(header, outcome))}
-    return StudyFindings(views, find_lesions(views), study_score(views))
+    measured = {image: MeasuredView(view) for image, view in views.items()}
+    return StudyFindings(measured, find_lesions(measured), study_score(views.values()))
 
 
 def place_in_words(side: str, location: Location | None) -> str:
@@ -88,13 +112,14 @@ def place_in_words(side: str, location: Location | None) -> str:
 def _view(header: Dataset, outcome: Outcome) -> View | None:
     if outcome.status != Status.ANALYZED or not outcome.findings or not outcome.spacing_mm:
         return None
-    side, orientation = side_of(header), tuple(texts(header, "PatientOrientation"))
+    side = side_of(header)
+    is_partial = is_close_up(header) or text(header, "PartialView") == "YES"
     return View(
         findings=outcome.findings,
         spacing_mm=outcome.spacing_mm,
         side=side if side in _BREASTS else "",
         projection=view_of(header),
-        orientation=orientation if len(orientation) == 2 else (),
+        orientation=tuple(texts(header, "PatientOrientation")),
         angle_deg=number(header, "PositionerPrimaryAngle"),
-        is_whole=not {"M", "S"} & set(modifiers_of(header)),
+        is_whole=not is_partial and _DISPLACING.isdisjoint(modifiers_of(header)),
     )

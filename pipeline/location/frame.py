@@ -3,23 +3,23 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from pipeline.location.body import Body, in_mm
 from pipeline.location.records import View
 from pipeline.records import Point
 
-_AXES = np.array([(1.0, 0.0), (-1.0, 0.0), (0.0, 1.0), (0.0, -1.0)])
-_WALL_MM = 3.0
-# The beam's angle from the vertical, toward the inner side: the outer side and the top share a view's axis.
+# The beam's angle from the vertical.
 _ANGLES_DEG = {"CC": 0.0, "FB": 0.0, "MLO": 45.0, "LMO": 45.0, "ML": 90.0, "LM": 90.0}
+_OBLIQUE_DEG = (30.0, 70.0)  # an oblique view that states another angle is taken to misstate it
+_OPPOSITE = dict(zip("APLRHF", "PARLFH", strict=True))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Frame:
     spacing_mm: tuple[float, float]
     nipple: np.ndarray  # in mm
-    backward: np.ndarray  # a unit vector
-    length_mm: float  # of the nipple's line
+    backward: np.ndarray  # the unit vector along the nipple's line
+    length_mm: float  # of that line
     across: np.ndarray | None  # the unit vector toward the outer side or the top, if that is known
     angle_deg: float
 
@@ -35,43 +35,61 @@ class Frame:
     @property
     def line(self) -> tuple[Point, Point]:
         ends = np.array([self.nipple, self.nipple + self.length_mm * self.backward]) / self.spacing_mm[::-1]
-        (x0, y0), (x1, y1) = ends.tolist()
+        (x0, y0), (x1, y1) = ends.round(1).clip(0).tolist()
         return (x0, y0), (x1, y1)
 
     def _from_nipple(self, point: Point) -> np.ndarray:
         return in_mm(point, self.spacing_mm) - self.nipple
 
 
-def in_mm(points: ArrayLike, spacing_mm: tuple[float, float]) -> np.ndarray:
-    return np.asarray(points, np.float64) * spacing_mm[::-1]
-
-
-def forward_axis(breast_mm: np.ndarray) -> np.ndarray:
-    """The image's axis that points away from the chest wall, which is the outline's longest straight side."""
-    heights = breast_mm @ _AXES.T
-    is_low = heights < heights.min(axis=0) + _WALL_MM
-    edges = np.linalg.norm(np.roll(breast_mm, -1, axis=0) - breast_mm, axis=1)
-    return _AXES[(edges @ (is_low & np.roll(is_low, -1, axis=0))).argmax()]
-
-
-def frame_of(view: View) -> Frame | None:
-    if view.findings.nipple is None or not view.is_whole or view.projection not in _ANGLES_DEG:
+def frame_of(view: View, body: Body) -> Frame | None:
+    """None without a nipple, or if the view does not show the breast as it hangs together."""
+    if view.findings.nipple is None or not view.is_whole:
         return None
-    breast, nipple = (
-        in_mm(view.findings.breast, view.spacing_mm),
-        in_mm(view.findings.nipple, view.spacing_mm),
-    )
-    forward = forward_axis(breast)
-    angle = _ANGLES_DEG[view.projection]
-    toward, away = ("H", "F") if angle else (view.side, {"L": "R", "R": "L"}.get(view.side, ""))
-    axis = int(forward[0] != 0)
-    letters = view.orientation[axis] if view.orientation else ""
-    sign = (toward in letters) - (away in letters)
+    nipple = in_mm(view.findings.nipple, view.spacing_mm)
+    length = body.height_mm(nipple) / (body.facing @ body.forward)
+    if body.muscle:
+        length = min(length, (nipple - body.muscle.point) @ body.facing)
+    axis = outer_or_upper_axis(view, body)
+    across = body.facing[::-1] * (1, -1)
     return Frame(
         spacing_mm=view.spacing_mm,
         nipple=nipple,
-        backward=-forward,
-        length_mm=max(1.0, float(nipple @ forward - (breast @ forward).min())),
-        across=sign * np.eye(2)[axis] if sign else None,
-        angle_deg=angle,
+        backward=-body.facing,
+        length_mm=max(1.0, float(length)),
+        across=None if axis is None else across * np.sign(across @ axis),
+        angle_deg=_angle_deg(view),
     )
+
+
+def outer_or_upper_axis(view: View, body: Body) -> np.ndarray | None:
+    """The image's axis along the chest wall, pointing outward in a view from above and upward in the others.
+
+    Only the header tells the outer side. The muscle also tells the top, and the two must not disagree.
+    """
+    if view.projection not in _ANGLES_DEG:
+        return None
+    from_above = _ANGLES_DEG[view.projection] == 0
+    stated = _stated_axis(view.orientation, view.side if from_above else "H")
+    # A header that misplaces the chest wall was written for the image before it was flipped or turned.
+    if not np.array_equal(_stated_axis(view.orientation, "A"), body.forward) or stated @ body.forward:
+        stated = np.zeros(2)
+    axis = stated + (body.muscle.up if body.muscle and not from_above else 0)
+    return np.sign(axis) if axis.any() else None
+
+
+def _stated_axis(orientation: tuple[str, ...], letter: str) -> np.ndarray:
+    """Where Patient Orientation says that one of its directions lies, or zeros if it does not say."""
+    if len(orientation) != 2 or letter not in _OPPOSITE:
+        return np.zeros(2)
+    for letters in ([value[:1] for value in orientation], orientation):  # the first letters dominate
+        axis = np.array([(letter in each) - (_OPPOSITE[letter] in each) for each in letters], float)
+        if np.count_nonzero(axis) == 1:
+            return axis
+    return np.zeros(2)
+
+
+def _angle_deg(view: View) -> float:
+    usual, stated = _ANGLES_DEG.get(view.projection, 0.0), abs(view.angle_deg or 0)
+    stated = min(stated, 180 - stated)
+    return stated if usual == _ANGLES_DEG["MLO"] and _OBLIQUE_DEG[0] <= stated <= _OBLIQUE_DEG[1] else usual

@@ -1,50 +1,100 @@
-"""Gathers the marks of a study into lesions."""
+"""Gathers the marks of a study into lesions, and scores the study."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial, reduce
 
-from pipeline.location.frame import Frame, frame_of
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from pipeline.location.likeness import (
+    MeasuredView,
+    Sighting,
+    across_projections,
+    in_a_close_up,
+    in_one_projection,
+)
 from pipeline.location.place import locate
 from pipeline.location.records import Lesion, Mark, View
 
-_SAME_DEPTH_MM = 15.0
+Group = list[Sighting]  # of one lesion
+Likeness = Callable[[Sighting, Sighting], float]
+
+_DOUBT = 1.0  # in log-odds: a pair must be this much better than the best way of doing without it
 
 
-def find_lesions(views: Mapping[int, View]) -> tuple[Lesion, ...]:
+def find_lesions(views: Mapping[int, MeasuredView]) -> tuple[Lesion, ...]:
     """Each mark is in exactly one lesion. `views` are keyed by the number that their marks are to bear."""
-    frames = {image: frame for image, view in views.items() if (frame := frame_of(view))}
-    marks = [
-        Mark(image, number, cluster)
-        for image, view in views.items()
-        for number, cluster in enumerate(view.findings.clusters)
-        if cluster.marked
-    ]
-    groups: list[list[Mark]] = []
-    for mark in sorted(marks, key=lambda mark: -mark.cluster.score):
-        fitting = [group for group in groups if all(_agree(mark, other, views, frames) for other in group)]
-        if len(fitting) == 1:
-            fitting[0].append(mark)
-        else:
-            groups.append([mark])
-    return tuple(
-        Lesion(
-            number=number,
-            side=(side := views[group[0].image].side),
-            marks=tuple(group),
-            location=locate([(frames[m.image], m.cluster.center) for m in group if m.image in frames], side),
-        )
-        for number, group in enumerate(groups, 1)
-    )
+    groups = [group for breast in _breasts(views) for group in _gather(breast)]
+    ranked = sorted((sorted(group, key=_rank) for group in groups), key=lambda group: _rank(group[0]))
+    return tuple(_lesion(number, group) for number, group in enumerate(ranked, 1))
 
 
-def study_score(views: Mapping[int, View]) -> float | None:
+def study_score(views: Iterable[View]) -> float | None:
     """The score of the best cluster, marked or not. None if nothing was analyzed."""
-    scores = [cluster.score for view in views.values() for cluster in view.findings.clusters]
-    return max(scores, default=0.0) if views else None
+    best = (max((cluster.score for cluster in view.findings.clusters), default=0.0) for view in views)
+    return max(best, default=None)
 
 
-def _agree(one: Mark, other: Mark, views: Mapping[int, View], frames: Mapping[int, Frame]) -> bool:
-    sides = {views[one.image].side, views[other.image].side}
-    if one.image == other.image or sides not in ({"L"}, {"R"}) or not {one.image, other.image} <= set(frames):
-        return False
-    first, second = (frames[mark.image].depth_mm(mark.cluster.center) for mark in (one, other))
-    return abs(first - second) <= _SAME_DEPTH_MM
+def _breasts(views: Mapping[int, MeasuredView]) -> Iterable[list[Group]]:
+    """The marks of each breast, image by image. An image of unknown side shares a breast with no other."""
+    breasts = defaultdict(list)
+    for image, on in views.items():
+        clusters = enumerate(on.view.findings.clusters)
+        if marks := [Sighting(Mark(image, number, each), on) for number, each in clusters if each.marked]:
+            breasts[on.view.side or image].append(marks)
+    return breasts.values()
+
+
+def _gather(images: list[list[Sighting]]) -> list[Group]:
+    """First within each projection, then across them, and last the close-ups."""
+    projections, close_ups = defaultdict(list), []
+    for marks in images:
+        view, alone = marks[0].on.view, [[mark] for mark in marks]
+        if view.is_whole:
+            projections[view.projection or marks[0].mark.image].append(alone)
+        else:
+            close_ups.append(alone)
+    within = [
+        reduce(partial(_join, in_one_projection, 0.0), projections[name])
+        for name in sorted(projections, key=str)
+    ]
+    groups: list[Group] = reduce(partial(_join, across_projections, _DOUBT), within, [])
+    return reduce(partial(_join, in_a_close_up, _DOUBT), close_ups, groups)
+
+
+def _join(likeness: Likeness, doubt: float, known: list[Group], new: list[Group]) -> list[Group]:
+    """Adds each new group to a known one, or else to the list. No two of either list become one."""
+    odds = [[max(likeness(a, b) for a in _few(one) for b in _few(other)) for other in new] for one in known]
+    pairs = dict(_sure_pairs(np.reshape(odds, (len(known), len(new))).clip(0), doubt))
+    joined = [group + new[pairs[row]] if row in pairs else group for row, group in enumerate(known)]
+    return joined + [group for column, group in enumerate(new) if column not in pairs.values()]
+
+
+def _sure_pairs(odds: np.ndarray, doubt: float) -> Iterator[tuple[int, int]]:
+    best = linear_sum_assignment(odds, maximize=True)
+    for row, column in zip(*best, strict=True):
+        without = odds.copy()
+        without[row, column] = 0
+        loss = odds[best].sum() - without[linear_sum_assignment(without, maximize=True)].sum()
+        if odds[row, column] > 0 and (not doubt or loss >= doubt):
+            yield int(row), int(column)
+
+
+def _few(group: Group) -> Group:
+    """One sighting for each projection: the best of those that can be measured from a nipple."""
+    ranked = sorted(group, key=lambda each: (each.on.frame is None, _rank(each)), reverse=True)
+    return list({each.on.view.projection: each for each in ranked}.values())
+
+
+def _rank(sighting: Sighting) -> tuple[float, str, str, tuple[float, float]]:
+    cluster, view = sighting.mark.cluster, sighting.on.view
+    return -cluster.score, view.side, view.projection, cluster.center
+
+
+def _lesion(number: int, group: Group) -> Lesion:
+    side = group[0].on.view.side
+    places = [(each.on.frame, each.mark.cluster.center) for each in _few(group) if each.on.frame]
+    return Lesion(
+        number=number, side=side, marks=tuple(each.mark for each in group), location=locate(places, side)
+    )
