@@ -19,7 +19,7 @@ FULL_SHAPE, FULL_SPACING_MM = (2294, 1914), 0.1
 SMALL_SHAPE, SMALL_SPACING_MM = (1100, 800), 0.15
 
 _ORIENTATIONS = {("R", "CC"): "P\\L", ("L", "CC"): "A\\R", ("R", "MLO"): "P\\FL", ("L", "MLO"): "A\\FR"}
-_CLUSTER_AT = {"CC": (0.36, 0.40), "MLO": (0.37, 0.53)}  # fractions of the width and of the height
+_CLUSTER_AT = {"CC": (0.36, 0.40), "MLO": (0.39, 0.465)}  # fractions of the width and of the height
 _COARSE_MM = 0.4  # anatomy is drawn on this grid; only specks, the skin's edge and noise need the full one
 _WHITE = 4095
 
