@@ -82,9 +82,10 @@ def _images(count: int) -> list[str]:
     reason = "CASE status WHEN 'failed' THEN 'The pixel data is cut short' WHEN 'skipped' THEN 'A magnified view' END"
     return [
         f"""INSERT INTO studies
-            (id, study_uid, patient_id, patient_name, accession_number, study_date, last_received_at)
+            (id, study_uid, patient_id, patient_name, accession_number, study_date, last_received_at, name_key, score)
         SELECT study, {_uid("study", 0)}, 'P' || (study % 100003), 'Family' || (study % 100003) || '^Given',
-            'A' || (10000000 + study), '20250101', at FROM made WHERE n % 4 = 0 OR n = {count}""",
+            'A' || (10000000 + study), '20250101', at, 'family' || (study % 100003) || '^given',
+            CAST(study AS bigint) * study % 1009 / 1009.0 FROM made WHERE n % 4 = 0 OR n = {count}""",
         f"""INSERT INTO images (id, study_id, received_at, sender, sop_class_uid, sop_instance_uid, series_uid, unit,
             side, view, is_mammogram, for_processing, is_standard_view, is_current, file_key, sha256, size, purged_at)
         SELECT n, study, at, sender, {_CLASS}, {_uid("n", 2)}, {_uid("n", 1)}, replace(sender, 'MAMMO', 'ROOM'),

@@ -1,13 +1,15 @@
 """What a search asks for, and the conditions that follow from it."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from sqlalchemy import CompoundSelect, Connection, Select, or_, select, union
+from sqlalchemy import ColumnElement, CompoundSelect, Connection, Select, func, or_, select, union
 
 from node.audit.period import Period
 from node.records import Status
+from node.state.database.names import spellings
 from node.state.database.tables import images, results, studies
 
 MAX_NAME_MATCHES = 1000
@@ -28,9 +30,10 @@ class Criteria:
     sender: str = ""
     status: Status | None = None
     undelivered: bool = False
+    partly_searched: bool = False
     # Of events
     action: str = ""
-    actor: str = ""
+    actor: str = ""  # such as user:bea, or the name alone
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -40,6 +43,12 @@ class Criteria:
     @property
     def given(self) -> dict[str, Any]:
         return {each.name: value for each in fields(self) if (value := getattr(self, each.name))}
+
+    @property
+    def identifiers(self) -> "Criteria":
+        """Without the filters."""
+        names = ("text", "accession", "patient", "uid", "study_id")
+        return Criteria(**{name: getattr(self, name) for name in names})
 
 
 def as_meant(typed: str) -> str:
@@ -65,13 +74,25 @@ def studies_meant(connection: Connection, criteria: Criteria) -> list[Any]:
     return sets
 
 
+def studies_identified(connection: Connection, criteria: Criteria) -> set[int]:
+    """Those that meet every identifier that is given, whatever the filters. Empty if none is given."""
+    sets = studies_meant(connection, criteria)
+    meeting = select(studies.c.id).where(*(studies.c.id.in_(each) for each in sets))
+    return set(connection.scalars(meeting)) if sets else set()
+
+
 def identified_by(text: str) -> CompoundSelect[Any]:
     return union(_labelled("accession_number", text), _labelled("patient_id", text), *_holding_uid(text))
 
 
 def _labelled(name: str, value: str) -> Select[Any]:
     table = studies.alias()
-    return select(table.c.id).where(table.c[name].in_([value, value.upper()]))
+    return select(table.c.id).where(has_label(table.c[name], value))
+
+
+def has_label(column: ColumnElement[str], value: str) -> ColumnElement[bool]:
+    """In any case. SQLite changes the case of ASCII alone, so it is given the value in both."""
+    return func.upper(column).in_([func.upper(form) for form in (value, value.lower(), value.upper())])
 
 
 def _holding_uid(uid: str) -> list[Select[Any]]:
@@ -85,11 +106,8 @@ def _holding_uid(uid: str) -> list[Select[Any]]:
 
 
 def _named(connection: Connection, text: str) -> list[int]:
-    """The newest studies whose patient's name holds every word. SQLite folds the case of ASCII alone."""
-    name = studies.c.patient_name
-    holds = name.contains if connection.dialect.name == "sqlite" else name.icontains
-    words = text.replace("^", " ").replace(",", " ").split()[:_MAX_NAME_WORDS]
-    forms = [{word} if word.isascii() else {word.lower(), word.upper(), word.title()} for word in words]
-    conditions = [or_(*(holds(form, autoescape=True) for form in each)) for each in forms]
+    """The newest studies whose patient's name holds every word, in any spelling."""
+    words = [forms for word in re.split(r"[\s^=,-]", text) if all(forms := spellings(word))]
+    conditions = [or_(*map(studies.c.name_key.contains, forms)) for forms in words[:_MAX_NAME_WORDS]]
     query = select(studies.c.id).where(*conditions).order_by(studies.c.id.desc()).limit(MAX_NAME_MATCHES)
     return list(connection.scalars(query)) if words else []

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from pydantic.dataclasses import dataclass
-from sqlalchemy import Connection, and_, func, select
+from sqlalchemy import Connection, and_, case, func, select
 
+from node.audit.criteria import as_meant, has_label
+from node.audit.outcomes import IS_REPLACED, UNSEARCHED_SHARE
 from node.records import DeliveryStatus, Status
 from node.state.database.states import OPEN, OUTSTANDING
 from node.state.database.tables import analyses, deliveries, destination_states, images, jobs, studies
@@ -26,6 +28,10 @@ class ListedJob:
     accession_number: str
     marks: int | None
     held: bool  # its study
+    unsearched_share: float | None  # of the breast, if it was searched only in part
+    is_replaced: bool  # by a later copy
+    is_mammogram: bool
+    study_score: float | None
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class WaitingDeliveries:
     status: DeliveryStatus
     count: int
     cause: str | None
+    is_file_lost: bool | None
 
 
 def job_rows(
@@ -53,7 +60,10 @@ def job_rows(
         .add_columns(
             *images.c["sender", "side", "view"], *studies.c["study_uid", "accession_number"], analyses.c.marks
         )
-        .add_columns(studies.c.held_since.is_not(None).label("held"))
+        .add_columns(studies.c.held_since.is_not(None).label("held"), UNSEARCHED_SHARE)
+        .add_columns(
+            IS_REPLACED.label("is_replaced"), images.c.is_mammogram, studies.c.score.label("study_score")
+        )
         .join_from(jobs, images)
         .join(studies)
         .outerjoin(analyses, and_(analyses.c.id == jobs.c.analysis_id, jobs.c.status.not_in(OPEN)))
@@ -61,7 +71,7 @@ def job_rows(
     if status:
         query = query.where(jobs.c.status == status)
     if accession:
-        query = query.where(studies.c.accession_number == accession.strip())
+        query = query.where(has_label(studies.c.accession_number, as_meant(accession)))
     if last:
         newest = query.order_by(jobs.c.image_id.desc()).limit(last).subquery()
         query = select(newest)
@@ -72,11 +82,12 @@ def job_rows(
 
 
 def waiting_deliveries(connection: Connection) -> list[WaitingDeliveries]:
-    cause = func.coalesce(func.max(destination_states.c.error), func.max(deliveries.c.answer))
+    is_lost, answer = deliveries.c.is_file_lost, func.max(deliveries.c.answer)
+    cause = case((is_lost, answer), else_=func.coalesce(func.max(destination_states.c.error), answer))
     rows = connection.execute(
-        select(deliveries.c.destination, deliveries.c.status, func.count(), cause)
+        select(deliveries.c.destination, deliveries.c.status, func.count(), cause, is_lost)
         .outerjoin(destination_states, destination_states.c.name == deliveries.c.destination)
         .where(deliveries.c.status.in_(OUTSTANDING))
-        .group_by(deliveries.c.destination, deliveries.c.status)
+        .group_by(deliveries.c.destination, deliveries.c.status, is_lost)
     )
     return [WaitingDeliveries(*row) for row in rows]

@@ -62,7 +62,10 @@ def _newest(written: Sequence[Result], sent: Sequence[Delivery], standing: set[i
         each for each in sent if each.status in (*OUTSTANDING, DeliveryStatus.HELD) and each not in theirs
     ]
     kinds = {each.kind for each in reports}
-    lacking = {(each.destination, each.kind) for each in sent if each.kind in kinds and not each.recalled_at}
+    arrived = (each for each in sent if each.offered_at or each.status is not DeliveryStatus.CANCELLED)
+    lacking = {
+        (each.destination, each.kind) for each in arrived if each.kind in kinds and not each.recalled_at
+    }
     lacking -= {(each.destination, each.kind) for each in theirs}
     recalled = [each for each in written if each.recalled_at]
     return Newest(newest, theirs + waiting, {destination for destination, _ in lacking}, recalled)

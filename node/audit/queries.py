@@ -1,25 +1,44 @@
 """The images and the events that meet some criteria, newest first, a page at a time."""
 
 import json
+import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import chain
+from operator import attrgetter
 from typing import Any, ClassVar, Generic, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, case, func, select, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    CompoundSelect,
+    Connection,
+    Select,
+    func,
+    or_,
+    select,
+    true,
+    tuple_,
+    union,
+)
 
 from node.audit.criteria import Criteria, studies_meant
+from node.audit.outcomes import IS_REPLACED, IS_UNRESOLVED, MARKS, PARTLY_SEARCHED_IDS, UNSEARCHED_SHARE
 from node.audit.period import Period
 from node.audit.wording import describe
 from node.records import Status
 from node.state.database.base import Database
-from node.state.database.indexes import unindexed
+from node.state.database.event_studies import events_across
+from node.state.database.indexes import distinct_values, unindexed
 from node.state.database.states import OUTSTANDING
 from node.state.database.tables import analyses, audit_events, deliveries, images, jobs, results, studies
 
 NUMBER_LIMIT = 2**62  # beyond every row's, and within what a database can bind
 _BATCH = 1000
+_FEW_IMAGES = 5000  # sorting their studies is quicker than walking all studies by their score
+_MAX_ACTORS = 5000
 
 
 @dataclass(frozen=True)
@@ -40,6 +59,8 @@ class ImageRow:
     status: Status
     reason: str | None
     marks: int | None  # null unless analyzed
+    unsearched_share: float | None  # of the breast, if it was searched only in part
+    is_replaced: bool  # by a later copy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,18 +75,20 @@ class Event:
     detail: dict[str, Any]
     hash: str
 
-    @classmethod
-    def of(cls, row: Row[Any]) -> "Event":
+
+def load_events(connection: Connection, query: Select[Any]) -> list[Event]:
+    found = []
+    for row in connection.execute(query):
         try:
             detail = dict(json.loads(row.detail))
         except (ValueError, TypeError):  # tampered with, and so the very row that an auditor wants to see
             detail = {"unreadable": str(row.detail)}
         values: dict[str, Any] = row._asdict() | {"detail": detail}
-        return cls(summary=describe(row.action, detail), **values)
+        found.append(Event(summary=describe(row.action, detail), **values))
+    return found
 
 
 Record = TypeVar("Record", ImageRow, Event)
-MARKS = case((jobs.c.status == Status.ANALYZED, analyses.c.marks)).label("marks")
 
 
 class Query(ABC, Generic[Record]):
@@ -78,16 +101,20 @@ class Query(ABC, Generic[Record]):
     def page(self, connection: Connection, before: int | None, limit: int) -> list[Record]:
         """`before` is the id of the last record of the page before."""
 
-    def stream(self, database: Database) -> Iterator[Record]:
-        """Holds one page in memory, and no connection while the reader takes its time."""
-        before = None
-        while True:
+    @abstractmethod
+    def rows(self) -> Select[Any]:
+        """A query that gives the `study_id` of every match."""
+
+    def first_page(self, connection: Connection) -> list[Record]:
+        return self.page(connection, None, _BATCH)
+
+    def stream(self, database: Database, page: list[Record]) -> Iterator[Record]:
+        """From the first page on. Holds one in memory, and no connection while the reader takes its time."""
+        yield from page
+        while len(page) == _BATCH:
             with database.read() as connection:
-                page = self.page(connection, before, _BATCH)
+                page = self.page(connection, page[-1].id, _BATCH)
             yield from page
-            if len(page) < _BATCH:
-                return
-            before = page[-1].id
 
 
 def received_in(connection: Connection, period: Period) -> tuple[int, int, int]:
@@ -107,8 +134,17 @@ class ImageQuery(Query[ImageRow]):
 
     subject = "images"
 
-    def __init__(self, connection: Connection, criteria: Criteria) -> None:
+    def __init__(self, connection: Connection, criteria: Criteria, *, unresolved: bool = False) -> None:
+        """`unresolved` narrows failed or skipped objects to the views that still lack a result."""
         sets = studies_meant(connection, criteria)
+        if criteria.partly_searched:
+            partly = images.alias()
+            sets.append(
+                select(partly.c.study_id)
+                .join_from(analyses, partly, partly.c.id == analyses.c.image_id)
+                .where(analyses.c.unsearched_share.is_not(None))
+                .correlate(None)
+            )
         if criteria.undelivered:
             waiting = select(results.c.study_id).join_from(deliveries, results)
             sets.append(waiting.where(deliveries.c.status.in_(OUTSTANDING)))
@@ -120,6 +156,10 @@ class ImageQuery(Query[ImageRow]):
         if criteria.status:
             status = jobs.c.status if leads_by_status else unindexed(connection, jobs.c.status)
             self._conditions.append(status == criteria.status)
+        if unresolved and criteria.status in (Status.FAILED, Status.SKIPPED):
+            self._conditions.append(IS_UNRESOLVED)
+        if criteria.partly_searched:
+            self._conditions.append(jobs.c.analysis_id.in_(PARTLY_SEARCHED_IDS))
         if criteria.sender:
             sender = unindexed(connection, images.c.sender) if sets or leads_by_status else images.c.sender
             self._conditions.append(sender == criteria.sender)
@@ -139,6 +179,8 @@ class ImageQuery(Query[ImageRow]):
                 *studies.c["accession_number", "patient_id", "study_uid"],
                 *jobs.c["status", "reason"],
                 MARKS,
+                UNSEARCHED_SHARE,
+                IS_REPLACED,
             )
             .outerjoin(studies)
             .outerjoin(analyses, analyses.c.id == jobs.c.analysis_id)
@@ -159,6 +201,32 @@ class ImageQuery(Query[ImageRow]):
             cursor = rows[-1].id
         return found
 
+    def studies_by_score(self, connection: Connection, before: int | None, limit: int) -> list[int]:
+        """The highest first, and last those without one. `before` is the last study of the page before."""
+        matches, score, number = self._matches(None).order_by(None), studies.c.score, studies.c.id
+        few = connection.execute(matches.limit(_FEW_IMAGES)).all()
+        if len(few) < _FEW_IMAGES:
+            has_match: ColumnElement[bool] = number.in_({row.study_id for row in few})
+            score = unindexed(connection, score)  # type: ignore[assignment]
+        else:
+            own = images.c.study_id == number, (images.c.id + 0).between(self._first, self._last)
+            has_match = select(1).join_from(images, jobs).where(*own, *self._conditions).exists()
+        scored = select(number).where(has_match, score.is_not(None)).order_by(score.desc(), number.desc())
+        unscored = select(number).where(has_match, score.is_(None)).order_by(number.desc())
+        if before is None:
+            parts = [scored, unscored]
+        elif (last := connection.scalar(select(studies.c.score).where(number == before))) is None:
+            parts = [unscored.where(number < before)]
+        else:
+            parts = [scored.where(tuple_(score, number) < (last, before)), unscored]
+        found: list[int] = []
+        for part in parts:
+            found += connection.scalars(part.limit(limit - len(found)))
+        return found
+
+    def rows(self) -> Select[Any]:
+        return self._matches(None)
+
     def _on_earlier_pages(self, connection: Connection, among: set[int], before: int | None) -> set[int]:
         if before is None:
             return set()
@@ -178,22 +246,28 @@ def _has_uid(uid: str) -> ColumnElement[bool]:
 
 
 class EventQuery(Query[Event]):
+    """A study's events are its own, and the searches and exports that showed it."""
+
     subject = "events"
 
     def __init__(self, connection: Connection, criteria: Criteria) -> None:
         sets = studies_meant(connection, criteria)
         self._period = criteria.period
-        self._conditions = [audit_events.c.study_id.in_(each) for each in sets]
+        self._conditions: list[ColumnElement[bool]] = [
+            audit_events.c.id.in_(_events_of(each)) for each in sets
+        ]
         self._at = unindexed(connection, audit_events.c.at) if sets else audit_events.c.at
+        actors = _actors_meant(connection, criteria.actor)
         # Most events are the node's own or a sender's; any other actor narrows more than an action does.
-        by_action = criteria.action and (criteria.actor == "node" or criteria.actor.startswith("sender:"))
-        leader = None if sets else "action" if by_action or not criteria.actor else "actor"
-        for name in ("action", "actor"):
-            if value := getattr(criteria, name):
-                column = audit_events.c[name]
-                self._conditions.append(
-                    (column if name == leader else unindexed(connection, column)) == value
-                )
+        is_busy = any(each == "node" or each.startswith("sender:") for each in actors)
+        leader = None if sets else "actor" if actors and not (criteria.action and is_busy) else "action"
+        action, actor = (
+            audit_events.c[name] if name == leader else unindexed(connection, audit_events.c[name])
+            for name in ("action", "actor")
+        )
+        if criteria.action:
+            self._conditions.append(action == criteria.action)
+        self._by_actor = [actor == each for each in actors] or [true()]
 
     def page(self, connection: Connection, before: int | None, limit: int) -> list[Event]:
         query, period = select(audit_events).where(*self._conditions), self._period
@@ -203,4 +277,28 @@ class EventQuery(Query[Event]):
             query = query.where(self._at <= at, tuple_(self._at, audit_events.c.id) < tuple_(at, before))
             period = replace(period, end=None)  # of two upper bounds, the index might be given the looser
         query = query.where(*period.holds(self._at)).order_by(self._at.desc(), audit_events.c.id.desc())
-        return [Event.of(row) for row in connection.execute(query.limit(limit))]
+        # One actor at a time, as the index is in order only within each.
+        pages = (load_events(connection, query.where(each).limit(limit)) for each in self._by_actor)
+        return sorted(chain(*pages), key=attrgetter("at", "id"), reverse=True)[:limit]
+
+    def rows(self) -> Select[Any]:
+        conditions = [*self._conditions, or_(*self._by_actor), *self._period.holds(self._at)]
+        return (
+            select(audit_events.c.study_id)
+            .where(*conditions)
+            .order_by(self._at.desc(), audit_events.c.id.desc())
+        )
+
+
+def _events_of(study_ids: Any) -> CompoundSelect[Any]:
+    own = audit_events.alias()
+    return union(select(own.c.id).where(own.c.study_id.in_(study_ids)), events_across(study_ids))
+
+
+def _actors_meant(connection: Connection, typed: str) -> list[str]:
+    """`bea` means user:bea, shell:Bea and sender:upload:bea."""
+    if not typed:
+        return []
+    ending = ":" + re.sub(r"\s*:\s*", ":", unicodedata.normalize("NFKC", typed).casefold())
+    known = distinct_values(connection, audit_events.c.actor, _MAX_ACTORS)
+    return [each for each in known if f":{each.casefold()}".endswith(ending)] or [typed]

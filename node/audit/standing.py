@@ -11,7 +11,7 @@ from node.analysis.results.classes import RECALL_REASONS
 from node.audit.attention import removals
 from node.audit.contents import StudyImage, mammograms_among
 from node.audit.newest import Newest, newest_of
-from node.audit.wording import REJECTIONS, counted
+from node.audit.wording import REJECTIONS, counted, not_searched
 from node.records import DeliveryStatus, NoteKind, ReasonKind, Status
 from node.settings.model import Settings
 from node.state.database.dossier import rows_sharing_uid
@@ -107,7 +107,7 @@ def _of_images(connection: Connection, contents: Sequence[StudyImage]) -> Iterat
             f"Waiting for analysis: {counted(len(waiting), 'image')}, with {queued} in the whole queue.{why}"
         )
         yield Note("waiting", text)
-    unreadable = [image for image in contents if not image.is_mammogram and image.status == Status.FAILED]
+    unreadable = [image for image in contents if not image.is_mammogram and image.state[0] == "failed"]
     by_cause: dict[tuple[Status, str | None], list[str]] = {}
     for image in [*mammograms, *unreadable]:
         if image.status in (Status.FAILED, Status.SKIPPED):
@@ -118,6 +118,13 @@ def _of_images(connection: Connection, contents: Sequence[StudyImage]) -> Iterat
         yield Note(
             "fault" if failed else "note", f"{which} {'failed' if failed else 'not analyzed'}: {reason}."
         )
+    for image in mammograms:
+        if image.unsearched_share is not None:
+            gap = not_searched(image.unsearched_share)
+            yield Note(
+                "note",
+                f"{image.name} was searched only in part ({gap}), so the study is not known to be clear there.",
+            )
     if not mammograms and not waiting:
         yield Note("note", "The study holds no mammogram, so it gets no report.")
 
@@ -128,7 +135,7 @@ def _of_report(study: Study, contents: Sequence[StudyImage]) -> Iterator[Note]:
     elif study.report_due_at and any(image.is_mammogram for image in contents):
         if study.report_due_at > utc_now():
             until = f"{study.report_due_at:%H:%M:%S} UTC"
-            yield Note("waiting", f"Not all four views are here, so the report waits for more until {until}.")
+            yield Note("waiting", f"More images may follow, so the report waits until {until}.")
         else:
             yield Note("waiting", "The report follows as soon as the sender has finished with this study.")
 
@@ -147,8 +154,8 @@ def _of_deliveries(connection: Connection, settings: Settings, newest: Newest) -
     groups = defaultdict(list)
     for each in newest.deliveries:
         noun = "rejection note" if each.kind is NoteKind.REJECTION else "result"
-        groups[each.destination, each.status, noun].append(each.id)
-    for (name, status, noun), ids in sorted(groups.items()):
+        groups[each.destination, each.status, noun, bool(each.is_file_lost)].append(each.id)
+    for (name, status, noun, is_file_lost), ids in sorted(groups.items()):
         latest = select(func.max(deliveries.c.answer), func.max(deliveries.c.changed_at))
         answer, at = connection.execute(latest.where(deliveries.c.id.in_(ids))).one()
         what = counted(len(ids), noun)
@@ -158,6 +165,8 @@ def _of_deliveries(connection: Connection, settings: Settings, newest: Newest) -
             yield Note("note", f"An operator cancelled {what} for {name}.")
         elif status == DeliveryStatus.HELD:
             yield Note("note", f"Held back from {name}: {what}.")
+        elif is_file_lost:
+            yield Note("fault", f"The node has lost the file of {what} for {name}. {answer}.")
         elif obstacle := _obstacle(connection, settings, name):
             yield Note("fault", f"Waiting for {name}: {what}. {obstacle}.")
         elif status == DeliveryStatus.REFUSED:

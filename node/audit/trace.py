@@ -11,12 +11,14 @@ from node.analysis.outcome import Outcome
 from node.audit.contents import StudyImage, images_of
 from node.audit.queries import Event
 from node.audit.standing import Note, standing_of
+from node.audit.timeline import timeline_of
+from node.flow.report.summary import DictatedLesion, Summary, summary_of
 from node.records import DeliveryStatus, NoteKind, RecallKind, ResultKind, Status
 from node.settings.model import Settings
 from node.state.database.rows import (
     load_study,
 )
-from node.state.database.tables import analyses, audit_events, deliveries, images, results
+from node.state.database.tables import analyses, deliveries, images, results
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +29,7 @@ class AnalysisTrace:
     status: Status
     reason: str | None
     marks: int | None
+    unsearched_share: float | None
     pixel_sha256: str | None
     software_version: str | None
     method: str | None
@@ -44,6 +47,7 @@ class DeliveryTrace:
     status: DeliveryStatus
     answer: str | None
     attempts: int
+    is_file_lost: bool | None  # here, so the refusal is not the destination's
     commitment: str | None
     changed_at: datetime
 
@@ -74,6 +78,8 @@ class StudyTrace:
     held_since: datetime | None
     withdrawn_at: datetime | None
     erased_at: datetime | None
+    score: float | None  # 0 to 1, to sort by; no probability of cancer
+    lesions: list[DictatedLesion]
     standing: list[Note]
     images: list[StudyImage]
     analyses: list[AnalysisTrace]
@@ -92,17 +98,14 @@ def trace_study(
     """The timeline leaves out the actions in `without`, and all but the newest `most_events`."""
     study = load_study(connection, study_id)
     contents = images_of(connection, [study_id])[study_id]
-    events = select(audit_events).where(
-        audit_events.c.study_id == study_id, audit_events.c.action.not_in(without)
-    )
-    newest = connection.execute(events.order_by(audit_events.c.id.desc()).limit(most_events)).all()
+    summary = Summary() if study.report_error else summary_of(connection, study_id)  # it may fail alike
     return StudyTrace(
-        **vars(study),
+        **vars(study) | vars(summary),
         standing=standing_of(connection, settings, study, contents),
         images=contents,
         analyses=_analyses(connection, study_id),
         results=_results(connection, study_id),
-        timeline=[Event.of(row) for row in reversed(newest)],
+        timeline=timeline_of(connection, study_id, without, most_events),
     )
 
 

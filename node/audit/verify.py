@@ -9,8 +9,9 @@ from typing import Any
 from sqlalchemy import select, type_coerce
 from sqlalchemy.types import NullType
 
+from node.audit.access_log import record_if_possible
 from node.errors import NodeError
-from node.state.audit_chain import ERASED_DETAIL, GENESIS, matches_hash, seals_on_record
+from node.state.audit_chain import ERASED_DETAIL, GENESIS, chain_head, matches_hash, seals_on_record
 from node.state.database.base import Database
 from node.state.database.tables import audit_events
 
@@ -31,6 +32,7 @@ class Verification:
     head: str | None = None  # NUMBER:HASH of the last event, if intact
     fault: str | None = None
     erased: int = 0  # events whose details went with an erased patient
+    has_kept_head: bool = False  # one was given, and is in the log
 
 
 def verify_log(database: Database, kept_head: str | None = None) -> Verification:
@@ -58,7 +60,25 @@ def verify_log(database: Database, kept_head: str | None = None) -> Verification
         return Verification(
             intact=False, events=0, fault="The log is empty, though every start of a node writes to it"
         )
-    return Verification(intact=True, events=number, head=f"{number}:{previous}", erased=erased)
+    return Verification(
+        intact=True,
+        events=number,
+        head=f"{number}:{previous}",
+        erased=erased,
+        has_kept_head=bool(kept_number),
+    )
+
+
+def verify_on_record(database: Database, actor: str, kept_head: str | None) -> Verification:
+    """The verdict becomes the next event. An empty log gets none, or it would pass the next time."""
+    found = verify_log(database, kept_head)
+    with database.read() as connection:
+        is_empty = not chain_head(connection)[0]
+    if not is_empty:
+        given = kept_head and "{}:{}".format(*_parse_head(kept_head))
+        action = "log.verified" if found.intact else "log.verification_failed"
+        record_if_possible(database, actor, action, events=found.events, kept_head=given, reason=found.fault)
+    return found
 
 
 def _parse_head(text: str) -> tuple[int, str]:

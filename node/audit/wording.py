@@ -64,12 +64,18 @@ _SENTENCES = {
     "operator.cancel": "Cancelled what was waiting",
     "operator.pull": "Asked a PACS for studies",
     "image.rerun": "Run again as a check: {verdict}",
-    "reader.accepted": "Mark accepted",
-    "reader.dismissed": "Mark dismissed",
+    "reader.accepted": "Mark {mark} accepted",
+    "reader.dismissed": "Mark {mark} dismissed",
     "reader.added": "Missed cluster added",
     "reader.clear": "Read as free of calcifications",
     "reader.benign": "Read as benign",
-    "reader.withdrew": "Decision withdrawn: {verdict}",
+    "reader.withdrew": "Decision withdrawn: {verdict} by {reader}",
+    "reader.restored": "Decision restored: {verdict} by {reader}",
+    "image.rerun_failed": "Could not be run again as a check",
+    "log.verified": "Verified the log: {events} events are intact",
+    "log.verification_failed": "Verified the log, and found a fault",
+    "access.refused": "Refused {route} to the role {role}",
+    "records.exported": "Exported {rows} of the {what}",
     "study.viewed": "Study viewed",
     "result.downloaded": "{kind} downloaded",
     "records.searched": "Searched the {what}",
@@ -101,6 +107,9 @@ def describe(action: str, detail: dict[str, Any]) -> str:
     words: dict[str, Any] = defaultdict(str, detail)
     words["kind"] = KIND_NAMES.get(str(words["kind"]), words["kind"])
     words["marks"] = counted(words["marks"], "mark") if words["marks"] else "no findings"
+    if isinstance(words["unsearched_share"], float):
+        words["marks"] += f", {not_searched(words['unsearched_share'])}"
+    words["rows"] = counted(words["rows"], "row")
     words["changes"] = ", ".join(words["changes"]) if isinstance(words["changes"], dict) else ""
     changed = words["changed"] if isinstance(words["changed"], list) else []
     words["changed"] = ", ".join(str(each).replace("_", " ").replace(" id", " ID") for each in changed)
@@ -110,9 +119,16 @@ def describe(action: str, detail: dict[str, Any]) -> str:
     if words["erased"]:
         return f"{plain}; its details were erased"
     sentence = _SENTENCES[action].format_map(words) if action in _SENTENCES else plain
+    sentence = (
+        f"{words['kind']} cannot be sent to {words['destination']}" if words["is_file_lost"] else sentence
+    )
     sentence = f"The earlier outcome stands. {sentence}" if words["kept"] else sentence
     cause = words["reason"] or (words["answer"] if action.startswith("delivery.") else "")
     return " ".join(f"{sentence}: {cause}".split()) if cause else sentence
+
+
+def not_searched(share: float) -> str:
+    return f"{max(share, 0.01) * 100:.0f} % not searched"
 
 
 def counted(number: int, noun: str) -> str:

@@ -45,13 +45,15 @@ def verify(
 ) -> None:
     """Check every event against its hash, and print the head to keep elsewhere. Exits 1 on a fault."""
     from node.audit import export
-    from node.audit.verify import verify_log
+    from node.audit.verify import verify_on_record
 
-    found = verify_log(open_node(config)[1], head)
+    found = verify_on_record(open_node(config)[1], shell_actor(), head)
     if as_json:
         print(export.as_json(found))
     elif found.intact:
-        print(f"The log is intact: {found.events} events{', the kept head among them' if head else ''}.")
+        print(
+            f"The log is intact: {found.events} events{', the kept head among them' if found.has_kept_head else ''}."
+        )
         if found.erased:
             print(
                 f"The details of {found.erased} were erased; the events `patient.erased` say when and by whom."
@@ -74,6 +76,9 @@ def images(
     undelivered: Annotated[
         bool, typer.Option("--undelivered", help="Studies with a result waiting.")
     ] = False,
+    partly_searched: Annotated[
+        bool, typer.Option("--partly-searched", help="Images of which a part could not be searched.")
+    ] = False,
     since: Since = "",
     until: Until = "",
     last: Last = None,
@@ -84,9 +89,11 @@ def images(
     from node.audit.queries import ImageQuery, ImageRow
 
     asked = {"accession": accession, "patient": patient, "uid": uid, "sender": sender, "status": status}
-    rows = _search(config, ImageQuery, since, until, undelivered=undelivered, **asked)
-    columns = "id study_id received_at sender accession_number patient_id side view status marks reason"
-    _print_newest(ImageRow, rows, columns, Format.JSON if as_json else form, last)
+    flags = {"undelivered": undelivered, "partly_searched": partly_searched}
+    form = Format.JSON if as_json else form
+    rows = _search(config, ImageQuery, since, until, form, last, **asked, **flags)
+    columns = "id study_id received_at sender accession_number patient_id side view status marks"
+    _print_newest(ImageRow, rows, f"{columns} unsearched_share reason", form, last)
 
 
 @app.command()
@@ -96,7 +103,7 @@ def events(
     patient: Patient = "",
     uid: Uid = "",
     action: Annotated[str, typer.Option(help="Such as study.viewed or peer.refused.")] = "",
-    actor: Annotated[str, typer.Option(help="Such as user:anna or sender:MAMMO1.")] = "",
+    actor: Annotated[str, typer.Option(help="Such as anna, user:anna or sender:MAMMO1.")] = "",
     since: Since = "",
     until: Until = "",
     last: Last = None,
@@ -107,9 +114,10 @@ def events(
     from node.audit.queries import Event, EventQuery
 
     asked = {"accession": accession, "patient": patient, "uid": uid, "action": action, "actor": actor}
-    rows = _search(config, EventQuery, since, until, **asked)
+    form = Format.JSON if as_json else form
+    rows = _search(config, EventQuery, since, until, form, last, **asked)
     columns = "id at actor action study_id image_id summary"
-    _print_newest(Event, rows, columns, Format.JSON if as_json else form, last)
+    _print_newest(Event, rows, columns, form, last)
 
 
 @app.command()
@@ -200,13 +208,17 @@ def rerun(
     raise typer.Exit(0 if all_same else 1)
 
 
-def _search(config: Path | None, kind: Any, since: str, until: str, **asked: Any) -> Iterable[Any]:
+def _search(
+    config: Path | None, kind: Any, since: str, until: str, form: Format, last: int | None, **asked: Any
+) -> Iterable[Any]:
     from node.audit.access_log import stream_search
     from node.audit.criteria import Criteria
     from node.audit.period import Period
 
     criteria = Criteria(period=Period.parse(since, until), **asked)
-    return stream_search(open_node(config)[1], shell_actor(), kind, criteria)
+    is_export = form is not Format.TABLE
+    most = last or (None if is_export else _TABLE_ROWS + 1)  # one more shows that the table is cut
+    return stream_search(open_node(config)[1], shell_actor(), kind, criteria, most=most, is_export=is_export)
 
 
 def _print_newest(kind: type, rows: Iterable[Any], columns: str, form: Format, last: int | None) -> None:

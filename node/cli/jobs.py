@@ -50,7 +50,8 @@ def jobs(
             print(f"These are the newest {count}; --last N shows more, and --json all.")
         for each in waiting_deliveries(connection):
             cause = f" ({each.cause})" if each.cause else ""
-            print(printable(f"To {each.destination}: {each.count} {each.status}{cause}"))
+            state = "lost by this node" if each.is_file_lost else each.status
+            print(printable(f"To {each.destination}: {each.count} {state}{cause}"))
         for study in held_studies(connection):
             print(
                 f"HELD: study {study.id} names more than one patient, and nothing goes out for it. "
@@ -76,6 +77,15 @@ def _print_table(jobs: "Iterator[ListedJob]") -> int:
 
 
 def _cells(job: "ListedJob") -> list[str]:
+    from node.audit.wording import not_searched
+
     where = (job.image_id, job.study_id, job.received_at, job.sender, job.accession_number)
-    status = f"{job.status}, HELD" if job.held else job.status
-    return [as_cell(value) for value in (*where, job.side + job.view, status, job.marks, job.reason)]
+    remarks = {
+        "in part": job.unsearched_share is not None,
+        "replaced": job.is_replaced and job.status is Status.FAILED,
+        "no mammogram": not job.is_mammogram and job.status is Status.SKIPPED,
+        "HELD": job.held,
+    }
+    status = ", ".join([job.status, *(remark for remark, holds in remarks.items() if holds)])
+    reason = job.reason if job.unsearched_share is None or job.reason else not_searched(job.unsearched_share)
+    return [as_cell(value) for value in (*where, job.side + job.view, status, job.marks, reason)]

@@ -61,12 +61,22 @@ def find_studies(
             if len(numbers) > 1 and not several:
                 numbers = _standing_row(connection, numbers)
             if len(numbers) > 1 and not several:
+                numbers = _standing_row(connection, _as_typed(connection, numbers, key))
+            if len(numbers) > 1 and not several:
                 listed = ", ".join(map(str, numbers[:20]))
                 raise WhichStudyError(f"Studies {listed} all have {which} identifier; choose with --study")
             copies = select(images.c.id).where(images.c.sop_instance_uid == key)
             image = connection.scalar(copies.order_by(images.c.is_current.desc(), images.c.id))
             found += [(each, image) for each in numbers]
     return list(dict.fromkeys(found))
+
+
+def _as_typed(connection: "Connection", numbers: list[int], key: str) -> list[int]:
+    """Of identifiers that differ in their case alone, the one that was typed is meant."""
+    from node.state.database.rows import load_study
+
+    alike = (load_study(connection, number) for number in numbers)
+    return [each.id for each in alike if key in (each.accession_number, each.patient_id)] or numbers
 
 
 def _standing_row(connection: "Connection", numbers: list[int]) -> list[int]:

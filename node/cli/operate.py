@@ -89,6 +89,7 @@ def _command(action: Action) -> Callable[..., None]:
 def _stuck(database: "Database", action: Action, destination: str | None) -> list[tuple[int, int | None]]:
     from sqlalchemy import select
 
+    from node.audit.outcomes import IS_REPLACED
     from node.records import Status
     from node.state.database.states import OPEN, OUTSTANDING
     from node.state.database.tables import deliveries, images, jobs, results
@@ -98,6 +99,8 @@ def _stuck(database: "Database", action: Action, destination: str | None) -> lis
     unfinished = (
         select(images.c.study_id).join(jobs).where(jobs.c.status.in_(states), images.c.purged_at.is_(None))
     )
+    if action is Action.RETRY:
+        unfinished = unfinished.where(~IS_REPLACED)
     query = unsent.where(deliveries.c.destination == destination) if destination else unsent.union(unfinished)
     with database.read() as connection:
         return [(study_id, None) for study_id in sorted(set(connection.scalars(query)))]

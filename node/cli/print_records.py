@@ -18,6 +18,7 @@ _TITLES = {
     "created_at": "Created (UTC)",
     "accession_number": "Accession",
     "patient_id": "Patient ID",
+    "unsearched_share": "Share not searched",
 }
 
 

@@ -15,6 +15,8 @@ def print_trace(trace: "StudyTrace") -> None:
         f"Study {trace.id}",
         {"accession": trace.accession_number, "patient ID": trace.patient_id, "UID": trace.study_uid},
         *((note.level, note.text) for note in trace.standing),
+        ("score", trace.score is not None and f"{trace.score:.2f}, to sort by; no probability of cancer"),
+        *((f"lesion {each.number}", each.sentence) for each in trace.lesions),
     )
     for image in trace.images:
         _print_block(

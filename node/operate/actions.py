@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 
+from sqlalchemy import select
+
+from node.audit.outcomes import IS_REPLACED
 from node.audit.wording import counted
 from node.flow.correct.review import update_hold
 from node.flow.dispatch.settle import keep_earlier_outcome, settle
 from node.operate.requests import NothingToDoError, queue_again, send_again
 from node.operate.sending import send_latest
-from node.records import Action, Commitment, DeliveryStatus, Reason, ReasonKind, Status
+from node.records import Action, Commitment, DeliveryStatus, NoteKind, Reason, ReasonKind, Status
 from node.settings.model import Settings
 from node.state.database.base import Database
 from node.state.database.dossier import rows_sharing_uid
@@ -20,7 +23,7 @@ from node.state.database.rows import (
     load_study,
 )
 from node.state.database.states import OPEN, OUTSTANDING, audit_delivery, move_delivery
-from node.state.database.tables import deliveries, images, results, studies
+from node.state.database.tables import deliveries, images, jobs, results, studies
 from node.state.database.transaction import Transaction
 from node.state.database.wakeups import Topic
 from node.workers.task import Finished
@@ -71,7 +74,12 @@ class _Operation:
         ]
 
     def retry(self) -> str:
-        failed = queue_again(self.transaction, [job for job in self.jobs if job.status == Status.FAILED])
+        copies = select(images.c.id).join(jobs).where(images.c.study_id == self.study_id, IS_REPLACED)
+        replaced = set(self.transaction.connection.scalars(copies))
+        failed = queue_again(
+            self.transaction,
+            [job for job in self.jobs if job.status == Status.FAILED and job.image_id not in replaced],
+        )
         waiting = [row for row in self.deliveries if row.status in OUTSTANDING]
         send_again(self.transaction, [row for row in waiting if row.status == DeliveryStatus.REFUSED])
         study = load_study(self.transaction.connection, self.study_id)
@@ -88,6 +96,15 @@ class _Operation:
         )
         if not count:
             raise NothingToDoError("There is no finished mammogram that is still stored")
+        renewed = {None, *(job.image_id for job in self.jobs if job.is_current and not job.purged_at)}
+        for delivery in self.deliveries:
+            if (
+                delivery.is_file_lost
+                and delivery.image_id in renewed
+                and delivery.kind is not NoteKind.REJECTION
+            ):
+                why = "Its file is lost, and a new analysis takes its place"
+                move_delivery(self.transaction, delivery, DeliveryStatus.CANCELLED, why)
         alike = rows_sharing_uid(self.transaction.connection, self.study_id)
         is_stopped = any(study.held_since or study.withdrawn_at for study in alike)
         then = (

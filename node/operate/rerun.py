@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from node.analysis.outcome import Outcome
+from node.audit.access_log import record_if_possible
 from node.errors import NodeError
+from node.flow.steps import cause_of
 from node.operate.stored_image import StoredImage, stored_image
-from node.records import AnalysisOptions, Status
+from node.records import AnalysisOptions, ImageKind, Status
 from node.settings.model import Settings
 from node.state.database.base import Database
 from node.state.store.base import Store
@@ -45,7 +47,21 @@ def rerun_image(
     actor: str,
     models_dir: Path | None = None,
 ) -> Rerun:
-    image, then = _recorded(database, image_id)
+    with database.read() as connection:
+        image = stored_image(connection, image_id)
+    try:
+        rerun = _rerun(settings, store, image, models_dir)
+    except Exception as error:
+        which = {"study_id": image.study_id, "image_id": image_id}
+        record_if_possible(database, actor, "image.rerun_failed", **which, reason=cause_of(error))
+        raise
+    with database.write(actor) as transaction:
+        transaction.audit("image.rerun", study_id=image.study_id, **asdict(rerun))
+    return rerun
+
+
+def _rerun(settings: Settings, store: Store, image: StoredImage, models_dir: Path | None) -> Rerun:
+    then = _recorded(image)
     assert image.analysis_id  # it has an outcome
     options = _options_of(settings, image, then)
     options = replace(options, models_dir=models_dir or options.models_dir)
@@ -53,43 +69,40 @@ def rerun_image(
         now = workers.submit(_analyze, store, image.file_key, image.sha256, options).result()
     differences = _changed(then, now, _MUST_AGREE) + _compare_findings(then.findings, now.findings)
     exact = then.findings == now.findings
-    rerun = Rerun(
-        image_id=image_id,
+    return Rerun(
+        image_id=image.id,
         analysis_id=image.analysis_id,
         same=not differences,
         verdict="different" if differences else "identical" if exact else "the same but for rounding",
         differences=differences,
         changes=_changed(then, now, _MAY_EXPLAIN),
     )
-    with database.write(actor) as transaction:
-        transaction.audit("image.rerun", study_id=image.study_id, **asdict(rerun))
-    return rerun
 
 
-def _recorded(database: Database, image_id: int) -> tuple[StoredImage, Outcome]:
-    with database.read() as connection:
-        image = stored_image(connection, image_id)
+def _recorded(image: StoredImage) -> Outcome:
     if image.purged_at:
         raise CannotRerunError(
-            f"Image {image_id} was deleted on {image.purged_at:%Y-%m-%d}; its trace remains"
+            f"Image {image.id} was deleted on {image.purged_at:%Y-%m-%d}; its trace remains"
         )
     then = image.outcome
     if then is None or then.method is None:
-        raise CannotRerunError(f"Image {image_id} has no finished analysis to compare with")
+        raise CannotRerunError(f"Image {image.id} has no finished analysis to compare with")
     if not image.is_current and then.status is not Status.ANALYZED:
-        raise CannotRerunError(f"Image {image_id} has no result of its own: {then.reason}")
-    return image, then
+        raise CannotRerunError(f"Image {image.id} has no result of its own: {then.reason}")
+    return then
 
 
 def _options_of(settings: Settings, image: StoredImage, then: Outcome) -> AnalysisOptions:
     """From the record, as the settings may have changed since."""
     today = analysis_options(settings, method=then.method, sender=image.sender)
     was_analyzed = then.status is Status.ANALYZED
+    point = then.operating_point or today.operating_point
     return replace(
         today,
         kinds=frozenset(),
-        operating_point=OperatingPoint(then.operating_point or today.operating_point),
+        operating_point=OperatingPoint(point) if point in list(OperatingPoint) else float(point),
         spacing_mm=then.spacing_mm[0] if then.spacing_mm else None,  # used only if the header has none
+        image_kinds=frozenset(ImageKind) if was_analyzed else today.image_kinds,
         for_processing=was_analyzed or today.for_processing,
         other_classes=was_analyzed or today.other_classes,
     )

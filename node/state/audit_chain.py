@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, insert, select, update
 
-from node.state.database.tables import audit_events
+from node.state.database.tables import audit_events, event_studies
 
 GENESIS = "0" * 64
 ERASURE = "patient.erased"
@@ -80,7 +80,11 @@ def chain_head(connection: Connection) -> tuple[int, str]:
 def append_events(connection: Connection, events: Sequence[dict[str, Any]]) -> None:
     """The caller holds the write lock, so the chain cannot fork."""
     number, previous = chain_head(connection)
+    blocks = []
     for event in events:
         event["id"] = number = number + 1
         event["hash"] = previous = link_hash(previous, event)
+        blocks += [block | {"event_id": number} for block in event.pop("blocks", ())]
     connection.execute(insert(audit_events), events)
+    if blocks:
+        connection.execute(insert(event_studies), blocks)

@@ -1,16 +1,18 @@
 """Who is calling, and whether they may. A page takes a session; the API takes a token, or a session to read."""
 
+import re
 import secrets
 import time
 from typing import Annotated, Any
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, HTTPException, Request, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from node.audit.access_log import record_if_possible
 from node.settings.peers import is_loopback
 from node.state.database.transaction import Transaction
 from node.web.accounts.login_keys import Purpose, end_key, find_key, issue_key
-from node.web.accounts.roles import Caller, Right
+from node.web.accounts.roles import RIGHTS, Caller, Right
 from node.web.accounts.tokens import bearer_of
 from node.web.site import CurrentSite, Site, address_of
 
@@ -21,12 +23,16 @@ _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto
 class SignInNeededError(Exception):
     """A page was asked for without a session."""
 
+    def __init__(self, then: str = "") -> None:
+        self.then = then  # where to go on, if not back
+
 
 def start_session(request: Request, transaction: Transaction, name: str) -> None:
     if former := request.session.get("pass"):
         end_key(transaction, former)
     request.session.clear()
     request.session.update({"pass": issue_key(transaction, Purpose.SESSION, name), "seen": time.time()})
+    request.session["actor"] = transaction.actor
     transaction.audit("user.signed_in", address=address_of(request))
 
 
@@ -62,9 +68,25 @@ def _session_user(request: Request, site: Site) -> Caller | None:
     return Caller(name=user.name, role=user.role) if user and user.name and user.role else None
 
 
-def _allowed(request: Request, caller: Caller, right: Right) -> Caller:
+def is_browsing(request: Request) -> bool:
+    """A person followed a link, and so should get a page whatever the address."""
+    return (
+        "text/html" in request.headers.get("accept", "")
+        and "authorization" not in request.headers
+        and request.method == "GET"
+    )
+
+
+def _allowed(request: Request, site: Site, caller: Caller, right: Right) -> Caller:
     request.state.caller = caller
     if not caller.may(right):
+        route = f"{request.method} {request.scope['route'].path}"  # the address itself may hold a UID
+        numbers = {
+            name: value for name, value in request.path_params.items() if re.fullmatch(r"[0-9]{1,18}", value)
+        }
+        if site.is_news(caller.actor, route, *numbers.values()):
+            detail = {"route": route, "role": caller.role, "numbers": numbers}
+            record_if_possible(site.database, caller.actor, "access.refused", **detail)
         raise HTTPException(403, f"The role {caller.role} does not allow this")
     return caller
 
@@ -72,7 +94,7 @@ def _allowed(request: Request, caller: Caller, right: Right) -> Caller:
 def user_who_may(right: Right, *, checks_form: bool = True) -> Any:
     def user(request: Request, site: CurrentSite) -> Caller:
         if caller := _session_user(request, site):
-            return _allowed(request, caller, right)
+            return _allowed(request, site, caller, right)
         raise SignInNeededError
 
     async def user_with_own_form(request: Request, caller: Annotated[Caller, Depends(user)]) -> Caller:
@@ -90,7 +112,9 @@ def _api_caller(
     else:
         found = _session_user(request, site) if request.method == "GET" else None
     if found:
-        return _allowed(request, found, right)
+        return _allowed(request, site, found, right)
+    if is_browsing(request):
+        raise SignInNeededError
     if bearer or request.method != "GET":
         site.refusals.note(address_of(request), "", "it has no valid token for the API or STOW-RS")
     raise HTTPException(
@@ -102,7 +126,11 @@ def caller_who_may(right: Right) -> Any:
     def caller(request: Request, site: CurrentSite, bearer: _Bearer) -> Caller:
         return _api_caller(request, site, bearer, right)
 
-    return Depends(caller)
+    return Security(caller, scopes=roles_that_may(right))  # which the OpenAPI file then lists
+
+
+def roles_that_may(right: Right) -> list[str]:
+    return [str(role) for role, rights in RIGHTS.items() if right in rights]
 
 
 def local_or_monitor(request: Request, site: CurrentSite, bearer: _Bearer) -> None:

@@ -11,7 +11,7 @@ from node.audit.drift import UnitDay, marks_per_day
 from node.audit.queries import NUMBER_LIMIT, Event, EventQuery, ImageQuery, ImageRow
 from node.audit.reconcile import Reconciliation, reconcile
 from node.audit.trace import StudyTrace, trace_study
-from node.audit.verify import Verification, verify_log
+from node.audit.verify import Verification, verify_on_record
 from node.errors import NotOnRecordError
 from node.operate.actions import act
 from node.operate.rerun import Rerun, rerun_image
@@ -23,9 +23,10 @@ from node.web.access import caller_who_may
 from node.web.accounts.roles import Caller, Right
 from node.web.api_shared import Done, Operator, Viewer, api_router
 from node.web.downloads import Format
-from node.web.search import Before, EventCriteria, ImageCriteria, StudyPage, Within, search_studies
+from node.web.search import Before, EventSearch, ImageSearch, Within
 from node.web.site import CurrentSite, Number, Site
 from node.web.status import NodeStatus, node_status
+from node.web.study_list import Order, StudyPage, search_studies
 
 router = api_router()
 
@@ -52,10 +53,17 @@ def status(site: CurrentSite, _: Viewer) -> NodeStatus:
 
 @router.get("/studies", tags=["Studies"])
 def list_studies(
-    site: CurrentSite, caller: Viewer, criteria: ImageCriteria, before: Before = None
+    site: CurrentSite,
+    caller: Viewer,
+    search: ImageSearch,
+    before: Before = None,
+    order: Annotated[Order, Query(description="By score, those without one come last")] = Order.NEWEST,
+    unresolved: Annotated[
+        bool, Query(description="With the status `failed` or `skipped`: only views that still lack a result")
+    ] = False,
 ) -> StudyPage:
-    """The studies that hold a matching image, the latest first, 50 at a time."""
-    return search_studies(site, caller, criteria, before)
+    """The studies that hold a matching image, 50 at a time."""
+    return search_studies(site, caller, search.criteria, before, order, unresolved=unresolved)
 
 
 @router.get("/studies/{study_id}", tags=["Studies"])
@@ -99,19 +107,19 @@ def download_result(site: CurrentSite, caller: Viewer, result_id: Number) -> Res
 
 @router.get("/images", **_lines_of(ImageRow))
 def export_images(
-    site: CurrentSite, caller: Auditor, criteria: ImageCriteria, form: As = Format.JSON
+    site: CurrentSite, caller: Auditor, search: ImageSearch, form: As = Format.JSON
 ) -> Response:
     """Every matching image with its outcome, newest first, streamed."""
-    rows = stream_search(site.database, caller.actor, ImageQuery, criteria)
+    rows = stream_search(site.database, caller.actor, ImageQuery, search.criteria)
     return downloads.export("images", ImageRow, rows, form)
 
 
 @router.get("/events", **_lines_of(Event))
 def export_events(
-    site: CurrentSite, caller: Auditor, criteria: EventCriteria, form: As = Format.JSON
+    site: CurrentSite, caller: Auditor, search: EventSearch, form: As = Format.JSON
 ) -> Response:
     """Every matching event of the audit log, newest first, streamed."""
-    rows = stream_search(site.database, caller.actor, EventQuery, criteria)
+    rows = stream_search(site.database, caller.actor, EventQuery, search.criteria)
     return downloads.export("events", Event, rows, form)
 
 
@@ -132,11 +140,13 @@ def reconciliation(site: CurrentSite, _: Auditor, period: Within) -> Reconciliat
 @router.post("/verification", tags=["Audit"])
 async def verify(
     site: CurrentSite,
-    _: Auditor,
+    caller: Auditor,
     head: Annotated[str | None, Query(description="A head kept earlier")] = None,
 ) -> Verification:
     """Checks the whole log against its hashes, so it takes a while."""
-    return await to_thread.run_sync(verify_log, site.database, head, limiter=site.checking)
+    return await to_thread.run_sync(
+        verify_on_record, site.database, caller.actor, head, limiter=site.checking
+    )
 
 
 @router.post("/images/{image_id}/rerun", tags=["Audit"])

@@ -3,7 +3,6 @@
 import logging
 import secrets
 from pathlib import Path
-from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -22,10 +21,12 @@ from node.errors import NodeError, NotOnRecordError
 from node.state.database.base import OUTAGES, Database, outage_cause
 from node.state.database.tables import facts
 from node.web import api, api_corrections, api_reading, monitoring, stow
-from node.web.access import SignInNeededError
+from node.web.access import SignInNeededError, is_browsing
 from node.web.guard import Guard
-from node.web.pages import accounts, audit, corrections, overview, reading, signin, studies, upload
+from node.web.pages import accounts, audit, corrections, overview, reading, reference, signin, studies, upload
 from node.web.rendering import page, redirect
+from node.web.returning import after_sign_in_ended, page_of_form, sign_in_and_return
+from node.web.search import ExpiredSearchError
 from node.web.site import Site
 
 log = logging.getLogger("mammonode")
@@ -33,7 +34,13 @@ log = logging.getLogger("mammonode")
 _COOKIE_KEY = "cookie-key"
 _FOR_PROGRAMS = ("/api/", "/dicom-web/", "/health", "/metrics")
 # Any other NodeError is a conflict with the state of things.
-_STATUSES = {NotOnRecordError: 404, PeriodError: 400, BadHeadError: 400, UnloggedAccessError: 503}
+_STATUSES = {
+    NotOnRecordError: 404,
+    PeriodError: 400,
+    BadHeadError: 400,
+    ExpiredSearchError: 410,
+    UnloggedAccessError: 503,
+}
 
 
 def make_app(site: Site) -> ASGIApp:
@@ -48,7 +55,7 @@ def make_app(site: Site) -> ASGIApp:
     # Corrections come first, or the route of a study's other actions would take their paths.
     for module in (api_corrections, api, api_reading, stow, monitoring):
         app.include_router(module.router)
-    for module in (signin, overview, corrections, studies, reading, upload, audit, accounts):
+    for module in (signin, overview, corrections, studies, reading, upload, audit, reference, accounts):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for kind in (
@@ -86,11 +93,13 @@ def _cookie_key(database: Database) -> str:
 
 async def _answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, SignInNeededError):
-        is_deep = request.method == "GET" and request.url.path != "/"
-        return redirect(f"/signin?next={quote(request.url.path)}" if is_deep else "/signin")
+        return sign_in_and_return(error.then) if error.then else after_sign_in_ended(request)
     status, message = _explain(error)
-    if request.url.path.startswith(_FOR_PROGRAMS):
+    is_for_programs = request.url.path.startswith(_FOR_PROGRAMS)
+    if is_for_programs and not is_browsing(request):
         return JSONResponse({"detail": message}, status, getattr(error, "headers", None))
+    if status == 405 and request.method == "GET" and not is_for_programs:
+        return redirect(page_of_form(request.url.path))
     return page(request, "error", status, message=message, code=status)
 
 

@@ -41,6 +41,7 @@ class Arrival:
     file_name: str = ""
     identity: Identity | None = None
     study_id: int | None = None
+    image_id: int | None = None
     error: NodeError | None = None
 
 
@@ -210,7 +211,12 @@ class _Body:
         except NodeError as error:
             return Arrival(file_name=file_name, identity=announced, error=error)
         self._transfer.carried(receipt.identity.study_uid)
-        return Arrival(file_name=file_name, identity=receipt.identity, study_id=receipt.study_id)
+        return Arrival(
+            file_name=file_name,
+            identity=receipt.identity,
+            study_id=receipt.study_id,
+            image_id=receipt.image_id,
+        )
 
 
 def _announced(spool: Spool) -> Identity | None:

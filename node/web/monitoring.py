@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from anyio import from_thread
-from fastapi import APIRouter, Depends, Response
+from fastapi import APIRouter, Response, Security
 from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from sqlalchemy import Connection, func, select
@@ -17,7 +17,8 @@ from node.state.database.console_tables import daily_marks
 from node.state.database.indexes import count
 from node.state.database.tables import deliveries, jobs, studies
 from node.state.database.transaction import utc_now
-from node.web.access import local_or_monitor
+from node.web.access import local_or_monitor, roles_that_may
+from node.web.accounts.roles import Right
 from node.web.site import CurrentSite, Site
 from node.web.status import UPLOADER, NodeStatus, node_status
 
@@ -41,7 +42,11 @@ async def health(site: CurrentSite, response: Response) -> Health:
     return Health("failing" if faults else "ok", faults)
 
 
-@router.get("/metrics", response_class=Response, dependencies=[Depends(local_or_monitor)])
+@router.get(
+    "/metrics",
+    response_class=Response,
+    dependencies=[Security(local_or_monitor, scopes=roles_that_may(Right.MONITOR))],
+)
 def metrics(site: CurrentSite) -> Response:
     """For Prometheus. The figures come from the database, so a restart loses none."""
     with site.database.read() as connection:

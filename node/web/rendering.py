@@ -1,5 +1,6 @@
 """Pages from templates. Every value is escaped, so what a header says stays text."""
 
+import re
 from datetime import datetime
 from functools import partial
 from http import HTTPStatus
@@ -16,19 +17,20 @@ from node import RESEARCH_USE, VERSION
 from node.analysis.results.classes import RECALL_REASONS
 from node.audit.wording import KIND_NAMES, counted
 from node.state.database.transaction import utc_now
-from node.web.access import form_token
+from node.web.access import BACKGROUND, form_token
 from node.web.accounts.roles import Right
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 
 def page(request: Request, name: str, status: int = 200, /, **values: Any) -> Response:
+    is_told = "notice" in request.session and BACKGROUND not in request.headers
     shared = {
         "user": getattr(request.state, "caller", None),
         "settings": request.app.state.site.settings,
         "receiving_faults": partial(from_thread.run, request.app.state.site.health.faults),
         "csrf": form_token(request),
-        "notice": request.session.pop("notice") if "notice" in request.session else None,
+        "notice": request.session.pop("notice") if is_told else None,
         "path": request.url.path,
         "asked": dict(request.query_params),
     }
@@ -81,6 +83,7 @@ _TEMPLATES.globals.update(
     with_query=with_query,
     now=utc_now,
 )
+_TEMPLATES.tests.update(day=re.compile(r"\d{4}-\d\d-\d\d").fullmatch)
 _TEMPLATES.filters.update(
     age=_age,
     counted=counted,

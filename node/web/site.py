@@ -39,6 +39,8 @@ class Site:
         self.receiving, self.drawing = CapacityLimiter(_RECEIVING_THREADS), CapacityLimiter(1)
         self.checking = CapacityLimiter(1)
         self._searches, self._views = Recent[str](5000), Recent[float](5000)
+        self._news = Recent[float](5000)
+        self.uploads = Recent["list[Arrival]"](50)  # what became of the files, by user and key
         self.forecast = Forecast(settings.retention, database, store)
 
     @cached_property
@@ -47,13 +49,19 @@ class Site:
 
         return Pictures(self.store)
 
-    def hide_search(self, caller: Caller, text: str) -> str:
+    def hide_search(self, actor: str, text: str) -> str:
         """A key to stand in the address, which browsers and proxies keep, for text that may name a patient."""
-        self._searches.put((caller.actor, key := secrets.token_hex(6)), text)
+        self._searches.put((actor, key := secrets.token_hex(6)), text)
         return key
 
     def hidden_search(self, caller: Caller, key: str) -> str | None:
         return self._searches.get((caller.actor, key))
+
+    def is_news(self, *what: object) -> bool:
+        """False for a repeat within a few minutes, so that a program in a loop does not fill the log."""
+        if is_news := time.monotonic() >= (self._news.get(what) or 0):
+            self._news.put(what, time.monotonic() + ONE_VIEW_SECONDS)
+        return is_news
 
     def note_view(self, caller: Caller, study_id: int) -> None:
         """A page, its pictures and its refreshes are one view."""

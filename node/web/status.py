@@ -9,18 +9,20 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, case, func, select
 
 from node.audit.attention import count_held, count_to_remove
+from node.audit.outcomes import IS_UNRESOLVED
 from node.audit.period import Period
 from node.flow.receive.spool import has_room
 from node.records import DeliveryStatus, Priority, Status
 from node.settings.model import Settings
-from node.state.database.indexes import count, distinct_values
+from node.state.database.indexes import count, distinct_values, unindexed
 from node.state.database.states import OPEN, OUTSTANDING
 from node.state.database.tables import analyses, deliveries, destination_states, images, jobs, studies
 from node.state.database.transaction import utc_now
 from node.web.site import Site
 
 UPLOADER = "upload:"  # and the user's name, as the sender of what was uploaded
-_HOUR = timedelta(hours=1)
+_HOUR, _WEEK = timedelta(hours=1), timedelta(days=7)
+_HAS_IMAGE = images.c.id == jobs.c.image_id
 _FRONT_OF_QUEUE = (  # a job that has had an outcome waits since it was queued again
     select(images.c.study_id)
     .add_columns(
@@ -52,6 +54,7 @@ class DestinationState:
     address: str | None  # null if the settings no longer name it, and results still wait for it
     pending: int
     refused: int
+    lost: int  # of the refused: their file is missing or damaged here, which is no fault of the destination
     waiting_since: datetime | None
     last_delivered_at: datetime | None
     failing_since: datetime | None
@@ -62,7 +65,9 @@ class DestinationState:
 class NodeStatus:
     queued: int
     running: int
-    failed_this_week: int
+    failed_this_week: int  # like the next, only those that still lack a result
+    not_analyzed_this_week: int  # mammograms
+    partly_searched_this_week: int
     failing_reports: int
     held_studies: int
     results_to_remove: int  # recalled, and still to be deleted by hand at a destination
@@ -82,11 +87,24 @@ def node_status(site: Site, connection: Connection) -> NodeStatus:
     disk_bytes, disk_free_bytes, disk_has_room = _disk(site)
     latest = select(analyses.c.seconds, analyses.c.marks).order_by(analyses.c.id.desc()).limit(100)
     seconds = [row.seconds for row in connection.execute(latest) if row.seconds and row.marks is not None]
-    this_week = jobs.c.changed_at > now - timedelta(days=7)
+    this_week = jobs.c.changed_at > now - _WEEK
+    came_this_week, status = images.c.received_at > now - _WEEK, unindexed(connection, jobs.c.status)
     return NodeStatus(
         queued=count(connection, jobs.c.status == Status.QUEUED),
         running=count(connection, jobs.c.status == Status.RUNNING),
-        failed_this_week=count(connection, jobs.c.status == Status.FAILED, this_week),
+        failed_this_week=count(
+            connection, jobs.c.status == Status.FAILED, this_week, _HAS_IMAGE, IS_UNRESOLVED
+        ),
+        not_analyzed_this_week=count(
+            connection, status == Status.SKIPPED, came_this_week, _HAS_IMAGE, IS_UNRESOLVED
+        ),
+        partly_searched_this_week=count(
+            connection,
+            analyses.c.unsearched_share.is_not(None),
+            unindexed(connection, analyses.c.finished_at) > now - _WEEK,
+            (jobs.c.image_id == analyses.c.image_id) & (jobs.c.analysis_id == analyses.c.id),
+            _HAS_IMAGE & images.c.is_current,
+        ),
         failing_reports=count(
             connection,
             studies.c.report_due_at > now - timedelta(days=3650),
@@ -162,6 +180,9 @@ def _destinations(connection: Connection, settings: Settings) -> list[Destinatio
             counts = {
                 "pending": tally[DeliveryStatus.PENDING][0],
                 "refused": tally[DeliveryStatus.REFUSED][0],
+                "lost": count(
+                    connection, ours, deliveries.c.status == DeliveryStatus.REFUSED, deliveries.c.is_file_lost
+                ),
             }
             state: dict[str, Any] = states.get(name, never_tried) | counts
             found.append(DestinationState(address=addresses.get(name), waiting_since=since, **state))

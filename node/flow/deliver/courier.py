@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, exists, select
 
 from node.analysis.results.classes import SOP_CLASSES
 from node.dicom.deflate import inflated
@@ -54,9 +54,12 @@ class Courier(Step):
             return self._outage.left
         with self._database.read() as connection:
             batch = self._line.next_batch(connection)
+            is_unseen = not batch and self._failing_since(connection) and not self._has_waiting(connection)
         try:
             if batch:
                 self._send(batch)
+            elif is_unseen:
+                self._look_again()
         except NotNowError:
             pass  # it is on record, and the rest go on a new association
         except (*OUTAGES, OSError):
@@ -71,6 +74,20 @@ class Courier(Step):
             self._commitments.ask(only_if_many=len(batch) >= BATCH)
         pauses = (self._line.pause.left, self._commitments.pause.left, IDLE_SECONDS)
         return 0 if batch else min(pause for pause in pauses if pause)
+
+    def _has_waiting(self, connection: Connection) -> bool:
+        waiting = deliveries.c.status.in_(OUTSTANDING) & (deliveries.c.destination == self._destination.name)
+        return bool(connection.scalar(select(exists().where(waiting))))
+
+    def _look_again(self) -> None:
+        """After a cancellation no result is left whose delivery would show that an outage has ended."""
+        from node.flow.deliver.probe import probe  # few sites need its HTTP client
+
+        found = probe(self._settings.dicom.ae_title, self._destination)
+        if found.faults and not found.accepted:
+            raise PeerError(found.faults[0])
+        with self._database.write() as transaction:
+            self._note_state(transaction, None)
 
     def _channel(self, batch: Sequence[Delivery]) -> AbstractContextManager[Send]:
         if self._destination.url:
@@ -100,7 +117,7 @@ class Courier(Step):
         try:
             stored = self._store.read(delivery.file_key, delivery.sha256)
         except DamagedFileError as error:
-            return self._record(delivery, Answer(False, f"{error}; re-analyze the study"))
+            return self._record_lost_file(delivery, f"{error}; re-analyze the study")
         try:
             answer = send(delivery.sop_class_uid, inflated(stored))
         except PeerError as error:
@@ -132,6 +149,18 @@ class Courier(Step):
         self._line.note(offered, taken=answer.taken)
         self._kinds_put_off.clear()
 
+    def _record_lost_file(self, offered: Delivery, cause: str) -> None:
+        """It waits like a refused result, as a restore may bring it back. It says nothing of the destination."""
+        with self._database.write() as transaction:
+            delivery = _reload(transaction.connection, offered)
+            if delivery.status == DeliveryStatus.PENDING:
+                log.warning("Cannot send %s: %s", _name(delivery), cause)
+                columns = {"attempts": delivery.attempts + 1, "is_file_lost": True}
+                move_delivery(transaction, delivery, DeliveryStatus.REFUSED, cause, **columns)
+            elif delivery.status == DeliveryStatus.REFUSED:
+                _count_attempt(transaction, delivery, cause, is_file_lost=True)
+        self._line.note(offered, taken=False)
+
     def _record_no_answer(self, offered: Delivery, error: PeerError) -> None:
         """The fault is the destination's if it puts off several kinds in a row, and else the result's."""
         is_not_now = isinstance(error, NotNowError)
@@ -147,22 +176,20 @@ class Courier(Step):
                 is_not_now
                 and delivery.status == DeliveryStatus.PENDING
                 and attempts >= _TRIES_UNTIL_REFUSED
-                and not self._failing_since(transaction)
+                and not self._failing_since(transaction.connection)
             ):
                 move_delivery(transaction, delivery, DeliveryStatus.REFUSED, str(error), attempts=attempts)
             elif delivery.status in OUTSTANDING:
                 _count_attempt(transaction, delivery, str(error))
         self._line.note(offered, taken=False)
 
-    def _failing_since(self, transaction: Transaction) -> Any:
+    def _failing_since(self, connection: Connection) -> Any:
         states = destination_states.c
-        return transaction.connection.scalar(
-            select(states.failing_since).where(states.name == self._destination.name)
-        )
+        return connection.scalar(select(states.failing_since).where(states.name == self._destination.name))
 
     def _note_state(self, transaction: Transaction, error: str | None, **columns: Any) -> None:
         """Audits the start and the end of an outage, not each try in between."""
-        name, since = self._destination.name, self._failing_since(transaction)
+        name, since = self._destination.name, self._failing_since(transaction.connection)
         if error and not since:
             log.warning("Results for %s wait, and are tried again: %s", name, error)
             transaction.audit("destination.failing", destination=name, reason=error)
@@ -181,10 +208,11 @@ def _stage(delivery: Delivery) -> tuple[DeliveryStatus, int]:
     return delivery.status, delivery.attempts
 
 
-def _count_attempt(transaction: Transaction, delivery: Delivery, answer: str) -> None:
-    transaction.update(
-        deliveries, delivery.id, attempts=delivery.attempts + 1, answer=answer, changed_at=transaction.now
-    )
+def _count_attempt(
+    transaction: Transaction, delivery: Delivery, answer: str, *, is_file_lost: bool | None = None
+) -> None:
+    tried = {"attempts": delivery.attempts + 1, "answer": answer, "is_file_lost": is_file_lost}
+    transaction.update(deliveries, delivery.id, changed_at=transaction.now, **tried)
 
 
 def _name(delivery: Delivery) -> str:

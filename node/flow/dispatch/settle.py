@@ -21,6 +21,8 @@ from node.workers.task import Finished
 
 def settle(transaction: Transaction, settings: Settings, job: Job, finished: Finished) -> None:
     outcome, stands = judge_copy(transaction, settings, job, finished.outcome)
+    if outcome.marks is not None:
+        count_marks(transaction, job.sop_instance_uid, job.unit, outcome.marks)
     analysis_id = transaction.insert(
         analyses,
         image_id=job.image_id,
@@ -28,12 +30,11 @@ def settle(transaction: Transaction, settings: Settings, job: Job, finished: Fin
         status=outcome.status,
         reason_kind=outcome.reason_kind,
         marks=outcome.marks,
+        unsearched_share=_unsearched_share(outcome),
         seconds=finished.seconds,
         pixel_sha256=outcome.pixel_sha256,
         outcome=outcome.model_dump_json(),
     )
-    if outcome.marks is not None:
-        count_marks(transaction, job.unit, outcome.marks)
     _end_job(transaction, job, outcome, analysis_id)
     if stands != job.is_current:
         transaction.update(images, job.image_id, is_current=stands)
@@ -53,9 +54,15 @@ def keep_earlier_outcome(transaction: Transaction, settings: Settings, job: Job)
     schedule_report(transaction, job.study_id, settings.study.quiet_seconds)
 
 
+def _unsearched_share(outcome: Outcome) -> float | None:
+    return outcome.findings.unsearched.share if outcome.findings and outcome.findings.unsearched else None
+
+
 def _end_job(transaction: Transaction, job: Job, outcome: Outcome, analysis_id: int, **more: Any) -> None:
     provenance = outcome.model_dump(exclude={"status", "reason", "findings"}, exclude_defaults=True)
     detail = {"analysis_id": analysis_id, "marks": outcome.marks, **provenance, **more}
+    if (share := _unsearched_share(outcome)) is not None:
+        detail["unsearched_share"] = share
     reason = None
     if outcome.reason is not None:
         assert outcome.reason_kind, "a reason on record needs its kind"

@@ -48,6 +48,7 @@ class MissingReport:
 class ReportPlan:
     study_id: int
     due_at: datetime | None  # any change to the study changes this, and voids the plan
+    score: float | None = None
     shown: list[View] = field(default_factory=list)
     missing: list[MissingReport] = field(default_factory=list)
     ready: list[tuple[Result, str]] = field(default_factory=list)  # with a destination that it is right for
@@ -61,7 +62,7 @@ def plan_reports(connection: Connection, settings: Settings, study_id: int) -> R
     dossier = load_dossier(connection, study_id)
     (study,) = (each for each in dossier.studies if each.id == study_id)
     may_report = study.study_uid and not dossier.is_withdrawn and not is_disputed(dossier)
-    listed = _listed(connection, dossier, study_id) if may_report else []
+    listed = listed_images(connection, dossier, study_id) if may_report else []
     shown = [view for view, _ in listed if not view.set_aside_at]
     plan = ReportPlan(study_id=study_id, due_at=study.report_due_at, shown=shown)
     audience = settings.destinations_named(dossier.audience)
@@ -113,7 +114,9 @@ def _without_findings(view: View, image: ReportedImage) -> ReportedImage:
     return ReportedImage(header=image.header, outcome=_SET_ASIDE if view.set_aside_at else _NOT_ROUTED)
 
 
-def _listed(connection: Connection, dossier: Dossier, study_id: int) -> list[tuple[View, ReportedImage]]:
+def listed_images(
+    connection: Connection, dossier: Dossier, study_id: int
+) -> list[tuple[View, ReportedImage]]:
     """The copies that stand, and those in conflict or set aside, without which a report could read as clear."""
     ours = [view for view in dossier.views if view.study_id == study_id and not view.is_excluded]
     standing = [view for view in ours if view.is_current]

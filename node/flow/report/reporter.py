@@ -2,6 +2,7 @@
 
 import logging
 from concurrent.futures import Future
+from dataclasses import replace
 from datetime import timedelta
 
 from sqlalchemy import Connection, func, select
@@ -12,6 +13,7 @@ from node.flow.correct.review import queue_own_results, update_hold
 from node.flow.deliver.outbox import add_result, queue_deliveries
 from node.flow.report.completion import complete_studies
 from node.flow.report.plan import ReportPlan, plan_reports
+from node.flow.report.summary import summary_of
 from node.flow.steps import IDLE_SECONDS, Step
 from node.settings.model import Settings
 from node.state.database.base import OUTAGES, Database
@@ -61,7 +63,8 @@ class Reporter(Step):
 
     def _plan(self, connection: Connection, study_id: int) -> tuple[ReportPlan, Exception | None]:
         try:
-            return plan_reports(connection, self._settings, study_id), None
+            plan = plan_reports(connection, self._settings, study_id)
+            return replace(plan, score=summary_of(connection, study_id).score), None
         except OUTAGES:
             raise
         except Exception as error:  # a damaged row fails its own study, and no other
@@ -118,7 +121,9 @@ class Reporter(Step):
             log.error("A report of study %d cannot be written yet: %s", study.id, cause)
             transaction.audit("report.failed", study_id=study.id, reason=cause)
         retry_at = transaction.now + timedelta(seconds=30 if cause == study.report_error else 2)
-        transaction.update(studies, study.id, report_due_at=retry_at if cause else None, report_error=cause)
+        transaction.update(
+            studies, study.id, report_due_at=retry_at if cause else None, report_error=cause, score=plan.score
+        )
         return True
 
 

@@ -35,7 +35,9 @@ def empty_rows(transaction: Transaction, scope: Scope) -> None:
     for table in (pulls, transfers):
         transaction.execute(delete(table).where(table.c.study_uid.in_(uids)))
     for study_id in scope.study_ids:
-        transaction.update(studies, study_id, patient_name="", accession_number="", report_due_at=None)
+        transaction.update(
+            studies, study_id, patient_name="", accession_number="", score=None, report_due_at=None
+        )
     for study_id in scope.whole_studies:
         # A study's UID and patient ID are unique together.
         key = {"study_uid": "", "patient_id": f"(erased {study_id})"}
@@ -80,7 +82,13 @@ def _empty_images(transaction: Transaction, scope: Scope) -> None:
     for number, status in transaction.execute(outcomes).all():
         outcome = Outcome(status=status, reason=_ERASED.text).model_dump_json()
         transaction.update(
-            analyses, number, outcome=outcome, reason_kind=_ERASED.kind, marks=None, pixel_sha256=None
+            analyses,
+            number,
+            outcome=outcome,
+            reason_kind=_ERASED.kind,
+            marks=None,
+            unsearched_share=None,
+            pixel_sha256=None,
         )
     for column in (headers.c.image_id, decisions.c.image_id, rejections.c.note_id):
         transaction.execute(delete(column.table).where(column.in_(hers)))

@@ -28,7 +28,11 @@ _OBJECTS = (
     .outerjoin(headers)
     .where(studies.c.erased_at.is_(None), images.c.sha256 != "")
 )
-_WITHOUT_STUDY = ("records.searched", "operator.pull")  # the events that can name her, and no study of hers
+_WITHOUT_STUDY = (
+    "records.searched",
+    "records.exported",
+    "operator.pull",
+)  # the events that can name her, and no study of hers
 
 
 class WhichPatientError(NodeError):

@@ -28,6 +28,7 @@ class Study:
     held_since: datetime | None
     withdrawn_at: datetime | None
     erased_at: datetime | None
+    score: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +90,7 @@ class Delivery:
     commitment: Commitment | None
     commitment_uid: str | None
     offered_at: datetime | None
+    is_file_lost: bool | None
     recalled_at: datetime | None
     kind: ResultKind | NoteKind
     sop_class_uid: str

@@ -65,10 +65,11 @@ def move_delivery(
     transaction: Transaction, delivery: Delivery, to: DeliveryStatus, answer: str, **columns: Any
 ) -> None:
     change = update(deliveries).where(deliveries.c.id == delivery.id, deliveries.c.status == delivery.status)
-    values = {"status": to, "answer": answer, "changed_at": transaction.now, **columns}
+    values = {"status": to, "answer": answer, "changed_at": transaction.now, "is_file_lost": None, **columns}
     if to not in DELIVERY_MOVES[delivery.status] or not transaction.execute(change, values).rowcount:
         raise IllegalMoveError(f"Delivery {delivery.id} is {delivery.status}, and cannot become {to}")
-    audit_delivery(transaction, delivery, f"delivery.{to}", answer)
+    cause = {"is_file_lost": True} if columns.get("is_file_lost") else {}
+    audit_delivery(transaction, delivery, f"delivery.{to}", answer, **cause)
     if to is DeliveryStatus.PENDING:
         transaction.wake(Topic.DELIVERIES)
 
@@ -81,7 +82,9 @@ def mark_offered(transaction: Transaction, batch: Iterable[Delivery]) -> None:
         )
 
 
-def audit_delivery(transaction: Transaction, delivery: Delivery, action: str, answer: str) -> None:
+def audit_delivery(
+    transaction: Transaction, delivery: Delivery, action: str, answer: str, **detail: Any
+) -> None:
     transaction.audit(
         action,
         study_id=delivery.study_id,
@@ -90,4 +93,5 @@ def audit_delivery(transaction: Transaction, delivery: Delivery, action: str, an
         kind=delivery.kind,
         result_uid=delivery.sop_instance_uid,
         answer=answer,
+        **detail,
     )

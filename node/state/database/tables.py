@@ -16,10 +16,12 @@ from sqlalchemy import (
     Table,
     Text,
     false,
+    func,
     text,
 )
 
 from node.state.database.columns import Id, Label, UtcTime
+from node.state.database.names import name_key
 
 metadata = MetaData()
 
@@ -58,10 +60,16 @@ studies = Table(
     Column("held_since", UtcTime),  # while it is in doubt whose study it is
     Column("withdrawn_at", UtcTime),
     Column("erased_at", UtcTime),  # the row stays, empty, so that counts add up and no number is used twice
+    required("name_key", Text, server_default=""),
+    Column("score", Double),  # as of its last report; null if none of its images was analyzed
+    Index("studies_by_score", "score", "id"),
     Index("held_studies", "held_since", **_where("held_since IS NOT NULL")),
     # One UID under two patient IDs makes two rows, so that the two are never merged.
     Index("one_row_per_study_and_patient", "study_uid", "patient_id", unique=True),
+    info={"derived": [("name_key", name_key, "patient_name")]},  # a `Transaction` writes the two together
 )
+Index("studies_by_accession_in_any_case", func.upper(studies.c.accession_number))
+Index("studies_by_patient_in_any_case", func.upper(studies.c.patient_id))
 
 images = Table(  # every object that was acknowledged, image or not
     "images",
@@ -106,6 +114,8 @@ analyses = Table(  # each outcome that an image has had
     Column("pixel_sha256", Text),
     required("outcome", Text),  # an `Outcome` as JSON
     Column("reason_kind", Text),  # of the outcome's reason
+    Column("unsearched_share", Double),  # of the breast; null unless it was analyzed, and only in part
+    Index("partly_searched", "id", **_where("unsearched_share IS NOT NULL")),
 )
 
 jobs = Table(  # one for each image
@@ -160,6 +170,7 @@ deliveries = Table(
     Column("commitment_uid", Label, index=True),
     Column("commitment_asked_at", UtcTime),
     Column("offered_at", UtcTime),  # set before it is first sent: from then on the destination may have it
+    Column("is_file_lost", Boolean),  # it counts as refused, and the fault is not the destination's
     Index("one_delivery_per_destination", "result_id", "destination", unique=True),
     Index("deliveries_in_order", "status", "destination", "priority", "attempts", "id"),
     Index("deliveries_by_commitment", "commitment", "destination", "commitment_asked_at"),
@@ -242,4 +253,14 @@ audit_events = Table(
     Column("image_id", Id),
     required("detail", Text),  # JSON, kept as the very text that was hashed
     required("hash", Text),
+)
+
+STUDIES_IN_BLOCK = 100  # so that an export of a million images takes thousands of rows, and not a row a study
+
+event_studies = Table(  # an index of the searches and exports in the log, by the studies that they showed
+    "event_studies",
+    metadata,
+    Column("block", Id, primary_key=True, autoincrement=False),
+    Column("event_id", Id, primary_key=True, autoincrement=False),
+    required("members", Text),  # "1" or "0" for each study of the block
 )

@@ -1,12 +1,16 @@
 """One change of state, with its audit rows."""
 
 import json
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import Connection, Table, insert, update
 
+from node.state.database.event_studies import blocks_of
 from node.state.database.wakeups import Topic
+
+_RUNS_IN_EVENT = 1500  # keeps a detail within what a spreadsheet's cell holds
 
 
 def utc_now() -> datetime:
@@ -38,21 +42,46 @@ class Transaction:
             }
         )
 
+    def audit_across(self, action: str, study_ids: Iterable[int], **detail: Any) -> None:
+        """For a look at many studies. A search of the log for any of them finds it."""
+        runs = _runs(study_ids)
+        for start in range(0, len(runs) or 1, _RUNS_IN_EVENT):
+            part = runs[start : start + _RUNS_IN_EVENT]
+            listed = [first if first == last else f"{first}-{last}" for first, last in part]
+            self.audit(action, **detail, studies=listed)
+            self.events[-1]["blocks"] = blocks_of(n for first, last in part for n in range(first, last + 1))
+
     def wake(self, topic: Topic) -> None:
         """Wakes the step that has new work, once this is committed."""
         self.topics.add(topic)
 
     def insert(self, table: Table, **values: Any) -> Any:
         """Returns the new row's primary key."""
+        values = _with_derived(table, values)
         return self.execute(insert(table), values).inserted_primary_key[0]  # type: ignore[index]
 
     def update(self, table: Table, key: Any, **values: Any) -> bool:
         """Returns whether there was a row with this primary key."""
         (column,) = table.primary_key
-        return self.execute(update(table).where(column == key), values).rowcount > 0
+        return self.execute(update(table).where(column == key), _with_derived(table, values)).rowcount > 0
 
     def put(self, table: Table, key: Any, **values: Any) -> None:
         """Updates or inserts; writers take turns, so nothing comes between the two."""
         if not self.update(table, key, **values):
             (column,) = table.primary_key
             self.insert(table, **{column.name: key}, **values)
+
+
+def _with_derived(table: Table, values: dict[str, Any]) -> dict[str, Any]:
+    derived = table.info.get("derived", ())
+    return values | {name: derive(values[source]) for name, derive, source in derived if source in values}
+
+
+def _runs(numbers: Iterable[int]) -> list[list[int]]:
+    runs: list[list[int]] = []
+    for number in sorted(numbers):
+        if runs and number <= runs[-1][1] + 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    return runs

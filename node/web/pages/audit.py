@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from node.audit.access_log import record_search
+from node.audit.period import Period, PeriodError
 from node.audit.queries import EventQuery
 from node.audit.reconcile import reconcile
 from node.audit.verify import BadHeadError
@@ -16,7 +17,7 @@ from node.web import api
 from node.web.access import user_who_may
 from node.web.accounts.roles import Caller, Right
 from node.web.rendering import page, redirect, tell, with_query
-from node.web.search import PAGE_ROWS, Before, EventCriteria, Within
+from node.web.search import PAGE_ROWS, Before, EventSearch
 from node.web.site import CurrentSite, Number
 
 router = APIRouter()
@@ -26,29 +27,34 @@ Auditor = Annotated[Caller, user_who_may(Right.AUDIT)]
 
 @router.get("/audit")
 def log(
-    request: Request, site: CurrentSite, user: Auditor, criteria: EventCriteria, before: Before = None
+    request: Request, site: CurrentSite, user: Auditor, search: EventSearch, before: Before = None
 ) -> Response:
+    criteria = search.typed
     with site.database.read() as connection:
-        events = EventQuery(connection, criteria).page(connection, before, PAGE_ROWS + 1)
+        events = (
+            [] if search.fault else EventQuery(connection, criteria).page(connection, before, PAGE_ROWS + 1)
+        )
         actions = distinct_values(connection, audit_events.c.action)
     shown = events[:PAGE_ROWS]
-    record_search(
-        site.database,
-        user.actor,
-        EventQuery.subject,
-        criteria,
-        (each.study_id for each in shown if each.study_id),
-    )
-    next_page = shown[-1].id if len(events) > PAGE_ROWS else None
-    return page(request, "audit", events=shown, next=next_page, criteria=criteria, actions=actions)
+    if not search.fault:
+        numbers = (each.study_id for each in shown if each.study_id)
+        record_search(site.database, user.actor, EventQuery.subject, criteria, numbers)
+    found = {"events": shown, "next": shown[-1].id if len(events) > PAGE_ROWS else None, "actions": actions}
+    return page(request, "audit", search.status, criteria=criteria, fault=search.fault, **found)
 
 
 @router.get("/audit/reconcile")
-def reconciliation(request: Request, site: CurrentSite, _: Auditor, period: Within) -> Response:
+def reconciliation(
+    request: Request, site: CurrentSite, _: Auditor, since: str = "", until: str = ""
+) -> Response:
     if not request.query_params:
         return redirect(with_query(request.url.path, {"since": f"{utc_now():%Y-%m}-01"}))
+    try:
+        period = Period.parse(since, until)
+    except PeriodError as error:
+        return page(request, "reconcile", 400, found=None, fault=error)
     with site.database.read() as connection:
-        return page(request, "reconcile", found=reconcile(connection, period), period=period)
+        return page(request, "reconcile", found=reconcile(connection, period), period=period, fault=None)
 
 
 @router.get("/audit/verify")

@@ -1,6 +1,5 @@
 """Signing in and out, one-time links, and one's own password."""
 
-import re
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
@@ -10,6 +9,7 @@ from node.web.accounts import users
 from node.web.accounts.login_keys import Purpose, end_key, find_key
 from node.web.accounts.throttle import WINDOW_SECONDS
 from node.web.rendering import page, redirect, tell
+from node.web.returning import own_address
 from node.web.site import CurrentSite, Site, address_of
 
 router = APIRouter()
@@ -122,7 +122,7 @@ def _prove(request: Request, site: Site, name: str, password: str) -> str:
 def _enter(request: Request, site: Site, name: str, next: str) -> Response:
     with site.database.write(f"user:{name}") as transaction:
         start_session(request, transaction, name)
-    return redirect(next if re.fullmatch(r"(/[a-z0-9-]+)+", next) else "/")  # never to another site
+    return redirect(own_address(next))
 
 
 def _typed_twice(password: str, again: str) -> str:

@@ -31,7 +31,7 @@ let isStale = false;
 export async function refresh() {
   try {
     const response = await fetch(location.href, { headers: { "X-Background": "1" } });
-    if (response.redirected) return location.assign(response.url); // the session has ended
+    if (response.redirected) return leave(); // the session has ended
     if (!response.ok) throw new Error(await causeOf(response));
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     for (const fresh of page.querySelectorAll("[data-swap]")) {
@@ -60,20 +60,34 @@ function schedule() {
 
 async function leaveIfSignedOut() {
   const response = await fetch("/password", { headers: { "X-Background": "1" } }).catch(() => null);
-  if (response?.redirected) location.assign(`/signin?next=${location.pathname}`);
+  if (response?.redirected) leave();
   else schedule();
 }
 
-document.addEventListener("submit", (event) => {
-  const { confirm: question, busy } = event.target.dataset;
-  if (question && !confirm(question)) return event.preventDefault();
-  if (busy) Object.assign(event.submitter, { textContent: busy, disabled: true });
+function leave() {
+  if (document.querySelector("#upload button:disabled")) return schedule(); // files are on their way
+  location.assign(`/signin?${new URLSearchParams({ next: location.pathname + location.search })}`);
+}
+
+// A second press would repeat the action, and lose the answer to the first. Forms with a script of their own see to that themselves.
+const pressed = new Map();
+
+addEventListener("submit", (event) => {
+  const { target: form, submitter } = event;
+  if (event.defaultPrevented || form.method !== "post") return;
+  const { confirm: question, busy } = form.dataset;
+  const isRepeat = performance.now() < (pressed.get(form) ?? 0);
+  if (isRepeat || (question && !confirm(question))) return event.preventDefault();
+  pressed.set(form, performance.now() + 10_000); // not for ever: the person may stop the loading
+  if (busy) Object.assign(submitter, { textContent: busy, disabled: true });
 });
 
-document.addEventListener("change", ({ target }) => {
-  if (target.type !== "file") return;
-  const count = target.files.length;
-  document.getElementById("chosen").textContent = count === 1 ? target.files[0].name : `${count} files`;
+addEventListener("pageshow", () => pressed.clear());
+
+document.addEventListener("input", ({ target: { form } }) => {
+  if (form?.since?.type !== "date" || form.until?.type !== "date") return;
+  const isBackward = form.until.value && form.since.value > form.until.value;
+  form.until.setCustomValidity(isBackward ? "The period ends before it starts." : "");
 });
 
 document.addEventListener("focusin", ({ target }) => target.matches("input.hash[readonly]") && target.select());

@@ -47,7 +47,8 @@ def filled(module_database_url, tmp_path_factory):
 def found(database, kind=ImageQuery, **criteria):
     with database.read() as connection:
         query = kind(connection, Criteria(**criteria))
-    return list(query.stream(database))
+        first_page = query.first_page(connection)
+    return list(query.stream(database, first_page))
 
 
 def days_ago(days):
@@ -162,7 +163,7 @@ def test_a_clock_that_was_set_back_does_not_upset_the_counts(filled):
 def test_marks_are_summed_by_unit_and_day(database):
     with database.write() as transaction:
         for unit, marks in [("A", 1), ("B", 0), ("A", 2)]:
-            count_marks(transaction, unit, marks)
+            count_marks(transaction, "1.2", unit, marks)
     today = str(transaction.now.date())
     with database.read() as connection:
         days = marks_per_day(connection, Period.parse(today, today))

@@ -27,9 +27,19 @@ def events(site, like):
 
 def routes():
     from node.web import api, api_corrections, api_reading, monitoring, stow
-    from node.web.pages import accounts, audit, corrections, overview, reading, signin, studies, upload
+    from node.web.pages import (
+        accounts,
+        audit,
+        corrections,
+        overview,
+        reading,
+        reference,
+        signin,
+        studies,
+        upload,
+    )
 
-    pages = (accounts, audit, corrections, overview, reading, signin, studies, upload)
+    pages = (accounts, audit, corrections, overview, reading, reference, signin, studies, upload)
     for module in (api, api_corrections, api_reading, monitoring, stow, *pages):
         for route in module.router.routes:
             yield min(route.methods), re.sub(r"{\w+}", "1", route.path.replace("{action}", "retry"))

@@ -34,6 +34,7 @@ def schema(connection):
     }
 
 
+@pytest.mark.filterwarnings("ignore:.*expression-based index")  # which only Postgres describes
 def test_the_migrations_and_the_models_agree(tmp_path, database_url, request):
     migrated = open_database(Settings(data_dir=tmp_path / "migrated", database=database_url), migrate=True)
     url = database_url and request.getfixturevalue("postgres").new_database()

@@ -65,7 +65,7 @@ def test_every_page_answers_empty_and_filled(bare, database_url):
         "/none": 404,
         "/results/4": 410,
     }.items():
-        assert admin.get(path).status_code == status and 'id="error"' in admin.get(path).text
+        assert admin.get(path).status_code == status and 'role="alert"' in admin.get(path).text
 
 
 def test_a_search_keeps_its_text_out_of_the_address_and_looks_are_audited(bare):
