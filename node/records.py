@@ -97,6 +97,19 @@ class ResultKind(StrEnum):
     CAPTURE = "capture"
     CAD_SR = "cad-sr"
     MEASUREMENT_SR = "measurement-sr"
+    # Those that hold SNOMED codes, with the older SRT ones in place of SCT
+    SEG_SRT = "seg-srt"
+    SEG_STRICT_SRT = "seg-strict-srt"
+    CAD_SR_SRT = "cad-sr-srt"
+    MEASUREMENT_SR_SRT = "measurement-sr-srt"
+
+    @property
+    def in_sct(self) -> "ResultKind":
+        return ResultKind(self.removesuffix("-srt"))
+
+    @property
+    def in_srt(self) -> "ResultKind":
+        return next((kind for kind in ResultKind if kind == f"{self}-srt"), self)
 
 
 class NoteKind(StrEnum):
@@ -123,7 +136,9 @@ class RecallKind(StrEnum):
 
 
 OUTGOING_KINDS: tuple[ResultKind | NoteKind, ...] = (*NoteKind, *ResultKind)
-STUDY_KINDS = frozenset({ResultKind.CAD_SR, ResultKind.MEASUREMENT_SR})  # the others are made per image
+STUDY_KINDS = frozenset(  # the others are made per image
+    kind for kind in ResultKind if kind.in_sct in (ResultKind.CAD_SR, ResultKind.MEASUREMENT_SR)
+)
 DEFAULT_KINDS = (ResultKind.SEG, ResultKind.CAD_SR, ResultKind.MEASUREMENT_SR)
 
 

@@ -15,6 +15,9 @@ KIND_NAMES: dict[str, str] = {
     ResultKind.MEASUREMENT_SR: "Measurement report",
     NoteKind.REJECTION: "Rejection note",
 }
+KIND_NAMES |= {
+    kind: f"{KIND_NAMES[kind.in_sct]} (SRT codes)" for kind in ResultKind if kind not in KIND_NAMES
+}
 REJECTIONS: dict[str, str] = {
     Rejection.QUALITY: "rejected for its quality",
     Rejection.PATIENT_SAFETY: "rejected for patient safety",

@@ -35,10 +35,16 @@ class SegForm(StrEnum):
     STRICT = "strict"
 
 
+class Codes(StrEnum):
+    SCT = "sct"
+    SRT = "srt"
+
+
 class Destination(Section):
     name: Annotated[str, Field(max_length=64), Given]
     results: Annotated[tuple[Annotated[ResultKind, AnyCase], ...], OneOrMany] = DEFAULT_KINDS
     seg_form: Annotated[SegForm, AnyCase] = SegForm.VIEWER
+    codes: Annotated[Codes, AnyCase] = Codes.SCT
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 30
     tls: Tls | None = None
     applies_rejections: bool = False  # it hides what a rejection note names, so nobody has to
@@ -69,8 +75,9 @@ class Destination(Section):
 
     @property
     def kinds(self) -> frozenset[ResultKind]:
-        strict = self.seg_form is SegForm.STRICT
-        return frozenset(ResultKind.SEG_STRICT if strict and k is ResultKind.SEG else k for k in self.results)
+        strict = {ResultKind.SEG: ResultKind.SEG_STRICT, ResultKind.SEG_SRT: ResultKind.SEG_STRICT_SRT}
+        kinds = [strict.get(kind, kind) if self.seg_form is SegForm.STRICT else kind for kind in self.results]
+        return frozenset(kind.in_srt if self.codes is Codes.SRT else kind for kind in kinds)
 
 
 class Rule(Section):

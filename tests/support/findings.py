@@ -34,7 +34,7 @@ def findings_at(points, mammogram, *, score=0.87):
     )
 
 
-def analyzed(dataset, points=None, kinds=tuple(ResultKind), **changes):
+def analyzed(dataset, points=None, kinds=tuple(ResultKind), *, notes=(), **changes):
     """The image as reports see it, and its own results by kind. `points` default to the phantom's specks."""
     file = DicomFile.parse(to_bytes(dataset))
     mammogram = read_dicom(file, AnalysisOptions(for_processing=True, other_classes=True)).mammogram
@@ -47,6 +47,7 @@ def analyzed(dataset, points=None, kinds=tuple(ResultKind), **changes):
         model_hash=MODEL_HASH,
         operating_point="balanced",
         spacing_mm=mammogram.spacing_mm,
+        notes=notes,
     )
     results = write_image_results(kinds, file.header, mammogram, outcome)
     return ReportedImage(header=identify(file.header).header, outcome=outcome), {

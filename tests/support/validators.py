@@ -1,5 +1,6 @@
 """Three independent validators: dicom3tools checks modules, DCMTK references, and PixelMed templates."""
 
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -13,6 +14,10 @@ _PIXELMED_MISTAKES = (
     "GeneralSeriesModule/Laterality/: : Missing",  # in a SEG, dciodvfy calls its presence an error
     "PatientOrientation: Incorrect value multiplicity - got 2 but expected 1",  # PS3.6 gives it two
     "DerivationImageSequence/: SharedFunctionalGroupsSequence",  # it is in each frame's own group instead
+    # PS3.16 2024b spells these as the results do
+    'in template concept name ("Failed  ',
+    'in template concept name ("Composite Type")',
+    'in context group 6035 ("Target content items are related spatially")',
 )
 _JAVA_OPTIONS = [
     *(f"-Djdk.xml.xpath{limit}Limit=0" for limit in ("ExprOp", "ExprGrp", "TotalOp")),
@@ -39,19 +44,29 @@ def dcmpschk_errors(data):
 
 def pixelmed_errors(files):
     """A list for each file. It knows reports and segmentations, but no presentation state or capture."""
+    return list(map(_errors_in, _run_java("Validate.java", files)))
+
+
+def pixelmed_clusters(files):
+    """For each CAD SR, the image of every cluster that PixelMed's reader knows as one that it must draw."""
+    return [line.split() for line in _run_java("ReadShapes.java", files)]
+
+
+def _run_java(program, files):
     if not PIXELMED.exists():
         pytest.skip("PixelMed is not installed")
-    source = Path(__file__).with_name("Validate.java")
-    output = _run(["java", *_JAVA_OPTIONS, "-cp", PIXELMED, source], files)
-    verdicts = output.split("=== ")[1:]
-    assert len(verdicts) == len(files), output
-    return list(map(_errors_in, verdicts))
+    output = _run(["java", *_JAVA_OPTIONS, "-cp", PIXELMED, Path(__file__).with_name(program)], files)
+    answers = output.split("===")[1:]
+    assert len(answers) == len(files), output
+    return answers
 
 
 def _errors_in(verdict):
     if "Root Template Validation Complete" not in verdict and "Found Segmentation IOD" not in verdict:
         return [verdict]
-    errors = [line for line in verdict.splitlines() if line.startswith("Error") or "illegal" in line]
+    errors = [
+        line for line in verdict.splitlines() if re.search("^Error|illegal|different code meaning", line)
+    ]
     return [line for line in errors if not any(mistake in line for mistake in _PIXELMED_MISTAKES)]
 
 

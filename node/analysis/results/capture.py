@@ -30,5 +30,5 @@ def capture(source: Source, findings: Findings, mammogram: Mammogram) -> dict[st
         "BitsStored": 8,
         "HighBit": 7,
         "PixelRepresentation": 0,
-        "PixelData": draw_overlay(mammogram, findings).tobytes(),
+        "PixelData": draw_overlay(mammogram, findings, source.outcome.notes, source.name).tobytes(),
     }

@@ -7,7 +7,7 @@ from pydicom import Dataset
 
 from node.analysis.outcome import ReportedImage
 from node.dicom.header import read_header
-from node.dicom.purpose import is_for_processing, why_not_a_mammogram
+from node.dicom.purpose import is_for_processing, is_synthesized, why_not_a_mammogram
 from node.dicom.values import items, text
 from node.dicom.views import modifiers_of, side_of, view_of
 
@@ -29,7 +29,9 @@ def _are_twins(raw: Dataset, presented: Dataset) -> bool:
     links = {text(item, "ReferencedSOPInstanceUID") for item in items(presented, "SourceImageSequence")}
     if text(raw, "SOPInstanceUID") in links:
         return True
-    if any(describe(raw) != describe(presented) for describe in (side_of, view_of, modifiers_of)):
+    if any(
+        describe(raw) != describe(presented) for describe in (side_of, view_of, modifiers_of, is_synthesized)
+    ):
         return False
     for keyword in ("IrradiationEventUID", "AcquisitionTime"):
         if text(raw, keyword) and text(presented, keyword):

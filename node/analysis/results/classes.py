@@ -7,7 +7,7 @@ from pydicom import uid
 from node.analysis.outcome import ReportedImage
 from node.records import NoteKind, RecallKind, ResultKind
 
-SOP_CLASSES: dict[ResultKind, str] = {
+_CLASSES = {
     ResultKind.SEG: uid.SegmentationStorage,
     ResultKind.SEG_STRICT: uid.SegmentationStorage,
     ResultKind.GSPS: uid.GrayscaleSoftcopyPresentationStateStorage,
@@ -15,6 +15,7 @@ SOP_CLASSES: dict[ResultKind, str] = {
     ResultKind.CAD_SR: uid.MammographyCADSRStorage,
     ResultKind.MEASUREMENT_SR: uid.ComprehensiveSRStorage,
 }
+SOP_CLASSES: dict[ResultKind, str] = {kind: _CLASSES[kind.in_sct] for kind in ResultKind}
 NOTE_CLASSES: dict[NoteKind, str] = {NoteKind.REJECTION: uid.KeyObjectSelectionDocumentStorage}
 RECALL_REASONS = {
     RecallKind.CORRECTED: "An image was corrected",

@@ -7,10 +7,13 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from node.analysis.outcome import Outcome
+from node.analysis.results import concepts
 from node.analysis.results.source import Source
 from node.analysis.results.wording import algorithm_name, algorithm_version
 from node.dicom.encoding import Attributes, code_sequence, decimal
 from node.dicom.views import MODIFIERS, VIEWS, modifiers_of
+from pipeline.location.records import Location
+from pipeline.records import Cluster
 
 Item = dict[str, Any]
 
@@ -69,6 +72,27 @@ def algorithm(relationship: str, outcome: Outcome) -> list[Item]:
         worded(relationship, codes.DCM.AlgorithmName, algorithm_name(outcome)),
         worded(relationship, codes.DCM.AlgorithmVersion, algorithm_version(outcome)),
     ]
+
+
+def tracking(identifier: str, uid: str) -> list[Item]:
+    """TID 4108."""
+    return [
+        worded(HAS_OBSERVATION_CONTEXT, codes.DCM.TrackingIdentifier, identifier),
+        item(HAS_OBSERVATION_CONTEXT, "UIDREF", codes.DCM.TrackingUniqueIdentifier, UID=uid),
+    ]
+
+
+def certainty(relationship: str, score: float, name: Code = concepts.CERTAINTY) -> Item:
+    return measured(relationship, name, round(100 * score, 1), concepts.PERCENT)
+
+
+def long_axis(relationship: str, cluster: Cluster) -> Item:
+    return measured(relationship, concepts.LONG_AXIS, round(cluster.extent_mm, 1), concepts.MILLIMETRE)
+
+
+def distance_from_nipple(relationship: str, location: Location) -> Item:
+    name = codes.DCM.DistanceFromNipple
+    return measured(relationship, name, round(location.from_nipple_mm), concepts.MILLIMETRE)
 
 
 def side_and_view(source: Source, sides: Mapping[str, Code]) -> list[Item]:

@@ -1,6 +1,5 @@
 """What every result shares: its patient, study, series and equipment."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -9,8 +8,9 @@ from pydicom.uid import generate_uid
 
 from node import VERSION
 from node.analysis.results.classes import NOTE_CLASSES, SOP_CLASSES
-from node.analysis.results.source import Source
-from node.analysis.results.wording import describe, headline
+from node.analysis.results.source import Source, Study
+from node.analysis.results.srt import with_srt_codes
+from node.analysis.results.wording import as_text, describe_image, headline
 from node.dicom.encoding import Attributes, encode_file
 from node.dicom.patient import patient_and_study
 from node.dicom.purpose import EQUIPMENT_NAME
@@ -41,22 +41,25 @@ def date_and_time_now() -> tuple[str, str]:
 
 def finish(
     kind: ResultKind,
-    sources: Sequence[Source],
+    study: Study,
     attributes: Attributes,
     *,
     replaces: bool = False,
     patient: Dataset | None = None,
 ) -> ResultObject:
     """It bears the patient and study attributes of `patient`, or else those of the first source."""
-    series, first = _SERIES[kind], sources[0]
-    subject = series.name if kind in STUDY_KINDS else f"{series.name} {first.label}"
+    sources = study.sources
+    series, first = _SERIES[kind.in_sct], sources[0]
+    names = [] if kind in STUDY_KINDS else [first.name, first.label]
+    subjects = [*(f"{series.name} {name}" for name in names), series.name]
     models = {(each.outcome.method, each.outcome.model_hash) for each in sources if each.outcome.model_hash}
     own = {
         "StudyInstanceUID": first.uid("StudyInstanceUID"),
-        "SeriesDescription": _description(subject, headline(sources), replaces),
+        "SeriesDescription": _description(subjects, headline(study), replaces),
         "SoftwareVersions": (VERSION, *(part for model in sorted(models) for part in model if part)),
     }
-    return in_new_series(kind, series, patient or first.header, attributes, own)
+    content = attributes if kind is kind.in_sct else with_srt_codes(attributes)
+    return in_new_series(kind, series, patient or first.header, content, own)
 
 
 def in_new_series(
@@ -96,18 +99,17 @@ def in_new_series(
     )
 
 
-def _description(subject: str, verdict: str, replaces: bool) -> str:
+def _description(subjects: list[str], verdict: str, replaces: bool) -> str:
     """Within the 64 characters of a series description, where the subject gives way first."""
     caution = " (research use)"
     room = 64 - len(caution)
-    text = f"{subject}, replaces earlier: {verdict}" if replaces else f"{subject}: {verdict}"
-    if replaces and len(text) > room:
-        text = f"Replaces earlier: {verdict}"
-    return text[:room] + caution
+    texts = [f"{subject}{', replaces earlier' * replaces}: {verdict}" for subject in subjects]
+    last_resort = f"Replaces earlier: {verdict}" if replaces else verdict
+    return next((text for text in texts if len(text) <= room), last_resort[:room]) + caution
 
 
 def image_comments(source: Source) -> str:
     """If there is too much to say, the end is kept, as it holds the caution."""
-    comments = describe([source])
+    comments = as_text(describe_image(source))
     half = _MAX_COMMENT_LENGTH // 2 - 4
     return comments if len(comments) <= _MAX_COMMENT_LENGTH else f"{comments[:half]} ... {comments[-half:]}"

@@ -9,7 +9,7 @@ from node.analysis.results.capture import capture
 from node.analysis.results.document import finish
 from node.analysis.results.presentation_state import presentation_state
 from node.analysis.results.segmentation import segmentation
-from node.analysis.results.source import Source
+from node.analysis.results.source import Source, Study
 from node.records import STUDY_KINDS, ResultKind, ResultObject
 from pipeline.records import Mammogram
 
@@ -34,6 +34,6 @@ def write_image_results(
         ResultKind.CAPTURE: lambda: capture(source, findings, mammogram),
     }
     return tuple(
-        finish(kind, [source], writers[kind](), replaces=replaces)
+        finish(kind, Study([source]), writers[kind.in_sct](), replaces=replaces)
         for kind in sorted(set(kinds) - STUDY_KINDS)
     )

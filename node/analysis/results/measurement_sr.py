@@ -7,7 +7,6 @@ first number repeats the region, and labels them with their comment.
 
 import math
 import textwrap
-from collections.abc import Sequence
 
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
@@ -22,38 +21,52 @@ from node.analysis.results.content import (
     SELECTED_FROM,
     Item,
     algorithm,
+    certainty,
     coded,
     container,
+    distance_from_nipple,
     item,
     language,
+    long_axis,
     measured,
     shape,
     side_and_view,
+    tracking,
     worded,
 )
-from node.analysis.results.source import Source
-from node.analysis.results.wording import cluster_count, describe, describe_cluster, why_not_analyzed
+from node.analysis.results.source import Source, Study
+from node.analysis.results.wording import (
+    describe_lesion,
+    describe_study,
+    lesion_name,
+    notes_on,
+    plain,
+    verdict,
+    why_not_analyzed,
+)
 from node.dicom.encoding import IMPLEMENTATION_UID
 from node.dicom.purpose import EQUIPMENT_NAME
+from pipeline.location.records import Lesion
 from pipeline.outlines import area_of
-from pipeline.records import Cluster, Outline
+from pipeline.records import Cluster, Findings, Outline
 
-_OURS, _OHIFS = "99MAMMONODE", "99CS3D"
-PRIVATE_SCHEMES = {_OURS: EQUIPMENT_NAME, _OHIFS: "Cornerstone3D"}
+_OURS = concepts.OUR_SCHEME
 _CLUSTERS = Code("CLUSTERS", _OURS, "Clusters marked (research use)")
 _NO_CLUSTER = Code("NO_CLUSTER", _OURS, "No cluster marked (research use)")  # OHIF hides a zero
+_IN_PART = Code("CLUSTERS_IN_PART", _OURS, "Only partly searched; clusters marked (research use)")
 _NOT_ANALYZED = Code("NOT_ANALYZED", _OURS, "Not analyzed")
+_TEXT_POSITION = Code("TextPosition", concepts.OHIFS_SCHEME, "Text Annotation Position")
 _SIDES = {"L": codes.SCT.Left, "R": codes.SCT.Right, "B": codes.SCT.Bilateral}
 _COMMENT = codes.DCM.Comment
 _FRAME_INSET = 0.02  # keeps the frame in view when the image fills the screen
 
 
-def measurement_report(sources: Sequence[Source]) -> Item:
+def measurement_report(study: Study) -> Item:
     entries = [
         item(
             CONTAINS, "IMAGE", None, *side_and_view(source, _SIDES), ReferencedSOPSequence=[source.reference]
         )
-        for source in sources
+        for source in study.sources
     ]
     return container(
         None,
@@ -62,7 +75,7 @@ def measurement_report(sources: Sequence[Source]) -> Item:
         coded(HAS_OBSERVATION_CONTEXT, codes.DCM.ObserverType, codes.DCM.Device),
         item(HAS_OBSERVATION_CONTEXT, "UIDREF", codes.DCM.DeviceObserverUID, UID=IMPLEMENTATION_UID),
         worded(HAS_OBSERVATION_CONTEXT, codes.DCM.DeviceObserverName, EQUIPMENT_NAME),
-        coded(HAS_CONCEPT_MODIFIER, codes.DCM.ProcedureReported, codes.SCT.ImagingProcedure),
+        coded(HAS_CONCEPT_MODIFIER, codes.DCM.ProcedureReported, concepts.PROCEDURE),
         container(
             CONTAINS,
             codes.DCM.ImageLibrary,
@@ -71,38 +84,54 @@ def measurement_report(sources: Sequence[Source]) -> Item:
         container(
             CONTAINS,
             codes.DCM.ImagingMeasurements,
-            *(group for each in sources for group in _groups(each)),
+            *(group for image in range(len(study.sources)) for group in _groups(study, image)),
         ),
         container(
             CONTAINS,
             Code("C0034375", "UMLS", "Qualitative Evaluations"),
-            worded(CONTAINS, _COMMENT, describe(sources)),
+            worded(CONTAINS, _COMMENT, describe_study(study)),
         ),
         template="1500",
     )
 
 
-def _groups(source: Source) -> list[Item]:
+def _groups(study: Study, image: int) -> list[Item]:
     """Every image has a shape, even with no cluster: without one, a viewer shows nothing at all."""
+    source = study.sources[image]
     findings = source.findings
     if findings is None:
         return _not_analyzed(source)
-    groups = [_cluster(source, number, cluster) for number, cluster in enumerate(findings.marks, 1)]
-    software = algorithm(HAS_CONCEPT_MODIFIER, source.outcome)
-    count = measured(
-        CONTAINS, _CLUSTERS if groups else _NO_CLUSTER, len(groups), _counted("clusters"), *software
-    )
-    label = f"Breast: {cluster_count(len(groups))} marked (research use)"
-    groups.append(_group(source, label, concepts.BREAST, _from_the_right(findings.breast), count))
+    lesions = [study.findings.lesion_of(image, place) for place in range(len(findings.marks))]
+    groups = [
+        _mark(study, source, lesion, cluster)
+        for lesion, cluster in zip(lesions, findings.marks, strict=True)
+        if lesion
+    ]
+    groups.append(_breast(source, findings))
     if findings.pectoral:
-        area_mm2 = round(area_of(findings.pectoral) * math.prod(source.outcome.spacing_mm or (0,)))
-        area = measured(CONTAINS, codes.SCT.Area, area_mm2, codes.UCUM.SquareMillimeter)
         outline = _from_the_right(findings.pectoral)
-        groups.append(_group(source, "Pectoral muscle", concepts.PECTORAL_MUSCLE, outline, area))
+        groups.append(
+            _group(source, "Pectoral muscle", concepts.PECTORAL_MUSCLE, outline, _area(source, outline))
+        )
+    if unsearched := findings.unsearched:
+        kind = concepts.NOT_SEARCHED
+        for outline in map(_from_the_right, unsearched.regions):
+            groups.append(_group(source, kind.meaning, kind, outline, _area(source, outline)))
+        groups.append(_pointer(source, f"{kind.meaning}: {plain(unsearched.sentence)}", kind))
     return groups
 
 
-def _cluster(source: Source, number: int, cluster: Cluster) -> Item:
+def _breast(source: Source, findings: Findings) -> Item:
+    name = _IN_PART if findings.unsearched else _CLUSTERS if findings.marks else _NO_CLUSTER
+    software = algorithm(HAS_CONCEPT_MODIFIER, source.outcome)
+    count = measured(CONTAINS, name, len(findings.marks), _counted("clusters"), *software)
+    label = ". ".join(
+        [f"Breast: {verdict(findings)} (research use)", *notes_on(findings, source.outcome.notes)]
+    )
+    return _group(source, label, concepts.BREAST, _from_the_right(findings.breast), count)
+
+
+def _mark(study: Study, source: Source, lesion: Lesion, cluster: Cluster) -> Item:
     """The single calcifications hang under their count, where no viewer draws them over the specks."""
     specks = [
         shape(INFERRED_FROM, concepts.CALCIFICATION, source.coordinates((speck.x, speck.y)), _image(source))
@@ -110,30 +139,51 @@ def _cluster(source: Source, number: int, cluster: Cluster) -> Item:
     ]
     return _group(
         source,
-        describe_cluster(number, cluster),
+        describe_lesion(study, lesion),
         concepts.CLUSTER,
         _from_the_right(cluster.outline),
-        measured(CONTAINS, concepts.LONG_AXIS, round(cluster.extent_mm, 1), concepts.MILLIMETRE),
+        long_axis(CONTAINS, cluster),
         measured(CONTAINS, concepts.CALCIFICATION_COUNT, len(specks), _counted("calcifications"), *specks),
-        measured(CONTAINS, concepts.CERTAINTY, round(100 * cluster.score, 1), concepts.PERCENT),
+        certainty(CONTAINS, cluster.score),
+        *([distance_from_nipple(CONTAINS, lesion.location)] if lesion.location else []),
+        tracked_as=(lesion_name(lesion), study.uid_of(lesion)),
     )
 
 
 def _not_analyzed(source: Source) -> list[Item]:
-    """A frame around the image, and a pointer: the only kind of shape that keeps its label once loaded."""
-    rows, columns = source.shape
-    near, far = _FRAME_INSET, 1 - _FRAME_INSET
-    frame = tuple((x * columns, y * rows) for x, y in ((near, near), (near, far), (far, far), (far, near)))
     reason = why_not_analyzed(source.outcome)
     name = Code("NOT_ANALYZED_WHY", _OURS, textwrap.shorten(reason, 64, placeholder="..."))
     return [
-        _group(source, reason, _NOT_ANALYZED, frame, measured(CONTAINS, name, 1, _counted("image"))),
-        _group(source, reason, _NOT_ANALYZED, frame[:1]),
+        _group(source, reason, _NOT_ANALYZED, _frame(source), measured(CONTAINS, name, 1, _counted("image"))),
+        _pointer(source, reason, _NOT_ANALYZED),
     ]
 
 
-def _group(source: Source, label: str, finding: Code, outline: Outline, *numbers: Item) -> Item:
-    """TID 1410."""
+def _pointer(source: Source, label: str, finding: Code) -> Item:
+    """The only kind of shape that keeps its label on the image once OHIF has loaded it."""
+    return _group(source, label, finding, _frame(source)[:1])
+
+
+def _frame(source: Source) -> Outline:
+    rows, columns = source.shape
+    near, far = _FRAME_INSET, 1 - _FRAME_INSET
+    return tuple((x * columns, y * rows) for x, y in ((near, near), (near, far), (far, far), (far, near)))
+
+
+def _area(source: Source, outline: Outline) -> Item:
+    area_mm2 = round(area_of(outline) * math.prod(source.outcome.spacing_mm or (0,)))
+    return measured(CONTAINS, codes.SCT.Area, area_mm2, codes.UCUM.SquareMillimeter)
+
+
+def _group(
+    source: Source,
+    label: str,
+    finding: Code,
+    outline: Outline,
+    *numbers: Item,
+    tracked_as: tuple[str, str] | None = None,
+) -> Item:
+    """TID 1410. `tracked_as` is the name and the UID of something that several images show."""
     is_point = len(outline) == 1
     coordinates = source.coordinates(outline) if is_point else source.polyline(outline)
     region = shape(CONTAINS, codes.DCM.ImageRegion, coordinates, _image(source))
@@ -143,22 +193,16 @@ def _group(source: Source, label: str, finding: Code, outline: Outline, *numbers
             *first.get("ContentSequence", []),
         ]
     tool = "ArrowAnnotate" if is_point else "PlanarFreehandROI"
-    identifier = f"Cornerstone3DTools@^0.1.0:{tool}:{source.label} {label.partition(':')[0]}"
+    name, uid = tracked_as or (f"{source.name} {label.partition(':')[0]}", generate_uid(prefix=None))
     return container(
         CONTAINS,
         codes.DCM.MeasurementGroup,
-        worded(HAS_OBSERVATION_CONTEXT, codes.DCM.TrackingIdentifier, identifier),
-        item(
-            HAS_OBSERVATION_CONTEXT,
-            "UIDREF",
-            codes.DCM.TrackingUniqueIdentifier,
-            UID=generate_uid(prefix=None),
-        ),
+        *tracking(f"Cornerstone3DTools@^0.1.0:{tool}:{name}", uid),
         coded(CONTAINS, codes.DCM.Finding, finding),
         region,
         *numbers,
         *([] if is_point else [_text_position(source, outline)]),
-        worded(CONTAINS, _COMMENT, f"{source.label} {label}"),
+        worded(CONTAINS, _COMMENT, f"{source.name} {label}"),
         template="1410",
     )
 
@@ -166,7 +210,7 @@ def _group(source: Source, label: str, finding: Code, outline: Outline, *numbers
 def _text_position(source: Source, outline: Outline) -> Item:
     """Sends the six lines of statistics that OHIF adds to a loaded outline below the image, off the specks."""
     below = source.coordinates((max(outline)[0], source.shape[0] - 1))
-    return shape(CONTAINS, Code("TextPosition", _OHIFS, "Text Annotation Position"), below, _image(source))
+    return shape(CONTAINS, _TEXT_POSITION, below, _image(source))
 
 
 def _from_the_right(outline: Outline) -> Outline:

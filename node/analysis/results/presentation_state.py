@@ -9,12 +9,17 @@ from pydicom import Dataset
 from node import RESEARCH_USE
 from node.analysis.results.document import date_and_time_now
 from node.analysis.results.source import Source
-from node.analysis.results.wording import SCOPE, describe_cluster, describe_image
+from node.analysis.results.wording import SCOPE, describe_cluster, notes_on, verdict
 from node.dicom.encoding import Attributes, Unsigned, decimal
+from node.dicom.enhanced import holder_of
 from node.dicom.values import items, number, raw, short, text
 from pipeline.records import Findings, Outline
 
-_LAYERS = {"ANATOMY": (0x9900, 0x6000, 0x6000), "CLUSTERS": (0xD500, 0x8500, 0xD500)}  # CIELab: blue, amber
+_COLOURS = {  # of the layers, in CIELab: blue, amber, red
+    "ANATOMY": (0x9900, 0x6000, 0x6000),
+    "CLUSTERS": (0xD500, 0x8500, 0xD500),
+    "NOT_SEARCHED": (0x8C00, 0xC000, 0xA800),
+}
 _LINE_HEIGHT = 0.025  # of the display
 
 
@@ -26,18 +31,32 @@ def presentation_state(source: Source, findings: Findings, spacing_mm: tuple[flo
         "PresentationSizeMode": "SCALE TO FIT",
         "PresentationPixelSpacing": tuple(map(decimal, spacing_mm)),
     }
-    layers = [
-        {
-            "GraphicLayer": name,
-            "GraphicLayerOrder": order,
-            "GraphicLayerRecommendedDisplayCIELabValue": colour,
-        }
-        for order, (name, colour) in enumerate(_LAYERS.items(), 1)
-    ]
     labels = [
         _label(source, describe_cluster(n, each), each.outline) for n, each in enumerate(findings.marks, 1)
     ]
-    caption = [_caption(n, line) for n, line in enumerate([describe_image(source)[0], RESEARCH_USE, SCOPE])]
+    lines = [
+        f"{source.name}: {verdict(findings)}",
+        *notes_on(findings, source.outcome.notes),
+        RESEARCH_USE,
+        SCOPE,
+    ]
+    caption = [_caption(len(lines) - n, line) for n, line in enumerate(lines)]
+    annotations = [
+        _annotation(source, "ANATOMY", [each for each in (findings.breast, findings.pectoral) if each], []),
+        _annotation(source, "CLUSTERS", [cluster.outline for cluster in findings.marks], labels + caption),
+    ]
+    if findings.unsearched:
+        regions = findings.unsearched.regions
+        labels = [_label(source, "Not searched", region) for region in regions]
+        annotations.append(_annotation(source, "NOT_SEARCHED", regions, labels))
+    layers = [
+        {
+            "GraphicLayer": each["GraphicLayer"],
+            "GraphicLayerOrder": order,
+            "GraphicLayerRecommendedDisplayCIELabValue": _COLOURS[each["GraphicLayer"]],
+        }
+        for order, each in enumerate(annotations, 1)
+    ]
     return _grey_values(source.header) | {
         "ContentLabel": "CAD",
         "ContentDescription": RESEARCH_USE,
@@ -53,14 +72,7 @@ def presentation_state(source: Source, findings: Findings, spacing_mm: tuple[flo
         ],
         "DisplayedAreaSelectionSequence": [area],
         "GraphicLayerSequence": layers,
-        "GraphicAnnotationSequence": [
-            _annotation(
-                source, "ANATOMY", [each for each in (findings.breast, findings.pectoral) if each], []
-            ),
-            _annotation(
-                source, "CLUSTERS", [cluster.outline for cluster in findings.marks], labels + caption
-            ),
-        ],
+        "GraphicAnnotationSequence": annotations,
     }
 
 
@@ -93,8 +105,8 @@ def _label(source: Source, words: str, outline: Outline) -> Attributes:
     }
 
 
-def _caption(line: int, words: str) -> Attributes:
-    top = 1 - (4 - line) * _LINE_HEIGHT
+def _caption(from_bottom: int, words: str) -> Attributes:
+    top = 1 - (from_bottom + 1) * _LINE_HEIGHT
     return {
         "UnformattedTextValue": words,
         "BoundingBoxAnnotationUnits": "DISPLAY",
@@ -116,7 +128,7 @@ def _grey_values(header: Dataset) -> dict[str, Any]:
             "RescaleType": "US",
         }
     is_signed = short(header, "PixelRepresentation") == 1 or min(slope, intercept) < 0
-    if window := _window(header) or _lookup_table(header, is_signed):
+    if window := _window(holder_of(header, "WindowCenter")) or _lookup_table(header, is_signed):
         attributes["SoftcopyVOILUTSequence"] = [window]
     return attributes
 

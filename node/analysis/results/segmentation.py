@@ -2,39 +2,51 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+from pydicom.uid import DigitalMammographyXRayImageStorageForPresentation
 
 from node import RESEARCH_USE, VERSION
 from node.analysis.results import concepts
 from node.analysis.results.document import image_comments
-from node.analysis.results.overlay import BREAST_COLOUR, MARK_COLOUR, MUSCLE_COLOUR
+from node.analysis.results.overlay import BREAST_COLOUR, MARK_COLOUR, MUSCLE_COLOUR, UNSEARCHED_COLOUR
 from node.analysis.results.source import Source
 from node.analysis.results.wording import algorithm_name
 from node.dicom.encoding import IMPLEMENTATION_UID, attributes_of, dataset_of, decimal, derived_uid
 from node.dicom.patient import REQUIRED_ATTRIBUTES
-from node.dicom.purpose import EQUIPMENT_NAME, sop_class_of
+from node.dicom.purpose import EQUIPMENT_NAME
 from pipeline.outlines import fill_outline
-from pipeline.records import Calcification, Findings
+from pipeline.records import Calcification, Findings, Outline
 
-_SEGMENTS = (  # label, category, type and sRGB colour; the place is the segment's number
-    ("Breast", concepts.ANATOMICAL_STRUCTURE, concepts.BREAST, BREAST_COLOUR),
-    ("Pectoral muscle", concepts.ANATOMICAL_STRUCTURE, concepts.PECTORAL_MUSCLE, MUSCLE_COLOUR),
-    ("Calcifications", concepts.ALTERED_STRUCTURE, concepts.CLUSTER, MARK_COLOUR),
-)
+_OTHERS_COLOUR = (200, 130, 255)
+
+
+class _Segment(NamedTuple):
+    label: str
+    category: Code
+    kind: Code
+    colour: tuple[int, int, int]  # sRGB
+    outlines: Sequence[Outline] = ()
+    specks: Sequence[Calcification] = ()
+
+    @property
+    def has_a_frame(self) -> bool:
+        return bool(self.outlines or self.specks)
 
 
 def segmentation(
     source: Source, findings: Findings, spacing_mm: tuple[float, float], *, strict: bool
 ) -> dict[str, Any]:
-    present = (True, bool(findings.pectoral), bool(findings.calcifications))
-    attributes = _describe(source, present)
+    segments = _segments(findings)
+    masks = (_mask(each, source.shape, spacing_mm) for each in segments if each.has_a_frame)
+    attributes = _describe(source, segments)
     attributes |= {
         "Rows": source.shape[0],
         "Columns": source.shape[1],
-        "PixelData": _pack(_masks(findings, source.shape, spacing_mm)),
+        "PixelData": _pack(masks),
         "SegmentsOverlap": "YES",
         "PatientOrientation": source.orientation or None,
         "ImageComments": image_comments(source),
@@ -49,7 +61,25 @@ def segmentation(
     return attributes
 
 
-def _describe(source: Source, present: Sequence[bool]) -> dict[str, Any]:
+def _segments(findings: Findings) -> list[_Segment]:
+    """A segment's place is its number, which stays the same when another is empty."""
+    marked = dict.fromkeys(speck for cluster in findings.marks for speck in cluster.calcifications)
+    others = [speck for speck in findings.calcifications if speck not in marked]
+    anatomy, altered = concepts.ANATOMICAL_STRUCTURE, concepts.ALTERED_STRUCTURE
+    muscle = [findings.pectoral] if findings.pectoral else []
+    segments = [
+        _Segment("Breast", anatomy, concepts.BREAST, BREAST_COLOUR, [findings.breast]),
+        _Segment("Pectoral muscle", anatomy, concepts.PECTORAL_MUSCLE, MUSCLE_COLOUR, muscle),
+        _Segment("Marked clusters", altered, concepts.CLUSTER, MARK_COLOUR, specks=list(marked)),
+        _Segment("Other calcifications", altered, concepts.CALCIFICATION, _OTHERS_COLOUR, specks=others),
+    ]
+    if unsearched := findings.unsearched:
+        spatial, kind = codes.SCT.SpatialAndRelationalConcept, concepts.NOT_SEARCHED
+        segments.append(_Segment(kind.meaning, spatial, kind, UNSEARCHED_COLOUR, unsearched.regions))
+    return segments
+
+
+def _describe(source: Source, segments: Sequence[_Segment]) -> dict[str, Any]:
     """Everything but the pixels. highdicom is shown one pixel of each segment, as it is slow with millions."""
     import highdicom  # takes half a second, which a run that writes no SEG is spared
 
@@ -58,10 +88,11 @@ def _describe(source: Source, present: Sequence[bool]) -> dict[str, Any]:
         keyword: derived_uid(keyword)
         for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
     }
+    sop_class = DigitalMammographyXRayImageStorageForPresentation
     stand_in = dataset_of(
         dict.fromkeys(REQUIRED_ATTRIBUTES, "")
         | uids
-        | {"SOPClassUID": sop_class_of(source.header), "Modality": "MG", "Rows": 1, "Columns": 1}
+        | {"SOPClassUID": sop_class, "Modality": "MG", "Rows": 1, "Columns": 1}
     )
     algorithm = highdicom.AlgorithmIdentificationSequence(
         algorithm_name(source.outcome), codes.DCM.ArtificialIntelligence, source.outcome.model_hash or VERSION
@@ -69,18 +100,18 @@ def _describe(source: Source, present: Sequence[bool]) -> dict[str, Any]:
     descriptions = [
         highdicom.seg.SegmentDescription(
             number,
-            label,
-            category,
-            kind,
+            segment.label,
+            segment.category,
+            segment.kind,
             "AUTOMATIC",
             algorithm,
-            display_color=highdicom.color.CIELabColor.from_rgb(*colour),
+            display_color=highdicom.color.CIELabColor.from_rgb(*segment.colour),
         )
-        for number, (label, category, kind, colour) in enumerate(_SEGMENTS, 1)
+        for number, segment in enumerate(segments, 1)
     ]
     dataset = highdicom.seg.Segmentation(
         source_images=[stand_in],
-        pixel_array=np.array(present, np.uint8).reshape(1, 1, 1, -1),
+        pixel_array=np.array([each.has_a_frame for each in segments], np.uint8).reshape(1, 1, 1, -1),
         segmentation_type="BINARY",
         segment_descriptions=descriptions,
         series_instance_uid=IMPLEMENTATION_UID,
@@ -94,7 +125,8 @@ def _describe(source: Source, present: Sequence[bool]) -> dict[str, Any]:
         content_label="CAD",
         content_description=RESEARCH_USE,
     )
-    return _with_uids(attributes_of(dataset), {uid: source.uid(keyword) for keyword, uid in uids.items()})
+    real = {uid: source.uid(keyword) for keyword, uid in uids.items()}
+    return _with_uids(attributes_of(dataset), real | {sop_class: source.reference["ReferencedSOPClassUID"]})
 
 
 def _with_uids(attributes: dict[str, Any], real: dict[str, bytes]) -> dict[str, Any]:
@@ -106,17 +138,13 @@ def _with_uids(attributes: dict[str, Any], real: dict[str, bytes]) -> dict[str, 
     return {keyword: replaced(value) for keyword, value in attributes.items()}
 
 
-def _masks(
-    findings: Findings, shape: tuple[int, int], spacing_mm: tuple[float, float]
-) -> Iterable[np.ndarray]:
-    yield fill_outline(findings.breast, shape)
-    if findings.pectoral:
-        yield fill_outline(findings.pectoral, shape)
-    if findings.calcifications:
-        mask = np.zeros(shape, bool)
-        for speck in findings.calcifications:
-            _fill_speck(mask, speck, spacing_mm)
-        yield mask
+def _mask(segment: _Segment, shape: tuple[int, int], spacing_mm: tuple[float, float]) -> np.ndarray:
+    mask = np.zeros(shape, bool)
+    for outline in segment.outlines:
+        mask |= fill_outline(outline, shape)
+    for speck in segment.specks:
+        _fill_speck(mask, speck, spacing_mm)
+    return mask
 
 
 def _fill_speck(mask: np.ndarray, speck: Calcification, spacing_mm: tuple[float, float]) -> None:

@@ -1,6 +1,7 @@
-"""The image that a result is about, with what became of it."""
+"""The images that a result is about, with what became of them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,14 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydicom import Dataset
 
+from node.analysis.lesions import StudyFindings, study_findings
 from node.analysis.outcome import Outcome
 from node.dicom.encoding import Attributes, derived_uid
+from node.dicom.kinds import in_words, kinds_of
 from node.dicom.purpose import sop_class_of
 from node.dicom.values import raw, short, texts
 from node.dicom.views import modifiers_of, side_of, view_of
 from node.records import Status
+from pipeline.location.records import Lesion
 from pipeline.outlines import MAX_VERTICES, simplify
-from pipeline.records import Cluster, Findings, Outline
+from pipeline.records import Cluster, Findings, Outline, Unsearched
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,14 @@ class Source:
     @property
     def marks(self) -> tuple[Cluster, ...]:
         return self.findings.marks if self.findings else ()
+
+    @property
+    def unsearched(self) -> Unsearched | None:
+        return self.findings.unsearched if self.findings else None
+
+    @property
+    def is_fully_searched(self) -> bool:
+        return self.findings is not None and self.unsearched is None
 
     @cached_property
     def shape(self) -> tuple[int, int]:
@@ -51,6 +63,12 @@ class Source:
     def label(self) -> str:
         """Such as "L MLO", or "R CC ID" for a view with the implant displaced."""
         return " ".join(filter(None, [self.side, self.view, *modifiers_of(self.header)[:2]])) or "Image"
+
+    @cached_property
+    def name(self) -> str:
+        """With its kind, such as "L CC (synthesized 2D)". A plain view has just its label."""
+        kind = in_words(kinds_of(self.header))
+        return f"{self.label} ({kind})" if kind else self.label
 
     @cached_property
     def orientation(self) -> tuple[str, ...]:
@@ -80,3 +98,25 @@ class Source:
         """Closed, and short: past 8,191 points the value no longer fits its explicit VR."""
         kept = outline if len(outline) <= MAX_VERTICES else simplify(outline, 0.5)
         return self.coordinates([*kept, kept[0]])
+
+
+@dataclass(frozen=True)
+class Study:
+    """The images of a report, or the one image of any other result."""
+
+    sources: Sequence[Source]
+
+    @cached_property
+    def findings(self) -> StudyFindings:
+        return study_findings((source.header, source.outcome) for source in self.sources)
+
+    @property
+    def lesions(self) -> tuple[Lesion, ...]:
+        return self.findings.lesions
+
+    def uid_of(self, lesion: Lesion) -> str:
+        """The same in both reports, and in a later one while the lesion's best mark stays."""
+        best = lesion.marks[0]
+        return derived_uid(
+            "lesion", self.sources[best.image].uid("SOPInstanceUID"), best.number, best.cluster.center
+        )

@@ -81,7 +81,9 @@ class Demo:
             outcome, view = Outcome.model_validate_json(row.outcome), f"{row.side}{row.view}"
             if outcome.findings:
                 mammogram = read_mammogram(Path(open_store(self.settings).locate(row.file_key)))
-                picture = cv2.cvtColor(draw_overlay(mammogram, outcome.findings), cv2.COLOR_RGB2BGR)
+                picture = cv2.cvtColor(
+                    draw_overlay(mammogram, outcome.findings, outcome.notes), cv2.COLOR_RGB2BGR
+                )
                 name = "-".join(filter(str.isalnum, (str(row.image_id), view)))
                 cv2.imwrite(str(pictures / f"{name}.png"), picture)
             yield view, outcome

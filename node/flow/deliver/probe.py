@@ -27,9 +27,8 @@ def probe(calling_ae: str, destination: Destination) -> Probe:
 def _probe_dicom(calling_ae: str, destination: Destination) -> Probe:
     faults = []
     with associate(calling_ae, destination, [VERIFICATION, COMMITMENT, *SOP_CLASSES.values()]) as association:
-        accepted = frozenset(
-            kind for kind, sop_class in SOP_CLASSES.items() if association.accepts(sop_class)
-        )
+        named = {kind.in_sct for kind in ResultKind} | destination.kinds
+        accepted = frozenset(kind for kind in named if association.accepts(SOP_CLASSES[kind]))
         if not association.accepts(VERIFICATION) or association.echo():
             faults.append("It refuses C-ECHO")
         answer = "answers" if faults else "echo succeeded"

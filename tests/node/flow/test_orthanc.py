@@ -17,7 +17,7 @@ from tests.support.dicom_files import to_bytes, wrap_picture
 from tests.support.needs import MAMMONODE, need_dicomweb_plugin, need_program, wait_for
 from tests.support.node import Node
 from tests.support.orthanc import run_orthanc
-from tests.support.readback import BREAST, CLUSTER, MUSCLE, masks_in, shapes_in
+from tests.support.readback import BREAST, CALCIFICATION, CLUSTER, MUSCLE, masks_in, shapes_in
 from tests.support.studies import new_study, one_view
 from tests.support.validators import iod_errors
 
@@ -84,7 +84,9 @@ def assert_shows(results, source, line):
     masks = masks_in(seg)
     assert np.array_equal(masks[BREAST], fill_outline(line["breast"], shape))
     assert np.array_equal(masks.get(MUSCLE, np.zeros(shape, bool)), fill_outline(line["pectoral"], shape))
-    assert all(masks[CLUSTER][round(each["y"]), round(each["x"])] for each in line["calcifications"])
+    in_marks = [speck for mark in marks for speck in mark["calcifications"]]
+    for speck in line["calcifications"]:
+        assert masks[CLUSTER if speck in in_marks else CALCIFICATION][round(speck["y"]), round(speck["x"])]
 
 
 def test_real_mammograms_come_back_as_analyze_gives_them(tmp_path, data, database_url):

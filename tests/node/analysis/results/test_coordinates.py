@@ -72,7 +72,7 @@ def test_a_planted_cluster_is_where_every_result_says(planted_image, syntax):
         outline, specks = shapes_in(results[kind])[dataset.SOPInstanceUID].clusters[0]
         assert_on_the_specks(specks, planted)
         outlines.append(outline)
-    for kind in (ResultKind.SEG, ResultKind.SEG_STRICT):
+    for kind in (ResultKind.SEG, ResultKind.SEG_STRICT_SRT):
         mask = masks_in(results[kind])[CLUSTER]
         assert_on_the_specks(cv2.connectedComponentsWithStats(mask.view(np.uint8))[3][1:], planted)
     drawn = (results[ResultKind.CAPTURE].pixel_array == MARK_COLOUR).all(axis=2)

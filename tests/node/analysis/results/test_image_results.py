@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import cv2
 import highdicom
@@ -7,14 +8,15 @@ import pytest
 from pydicom import Dataset
 from scipy.spatial import KDTree
 
-from node.analysis.results.overlay import MARK_COLOUR
+from node.analysis.results.overlay import MARK_COLOUR, UNSEARCHED_COLOUR
 from node.cli.demo.phantom import planted_specks
 from node.records import ResultKind
 from pipeline.outlines import fill_outline
 from pipeline.records import Calcification
 from tests.support.dicom_files import cells_of, changed, tiny_view
+from tests.support.exams import as_cr, as_one_frame_object, with_modifiers
 from tests.support.findings import MODEL_HASH, analyzed
-from tests.support.readback import BREAST, CLUSTER, MUSCLE, masks_in, outlines_in, read
+from tests.support.readback import BREAST, CALCIFICATION, CLUSTER, MUSCLE, masks_in, outlines_in, read
 
 SEG, STRICT, GSPS, CAPTURE = ResultKind.SEG, ResultKind.SEG_STRICT, ResultKind.GSPS, ResultKind.CAPTURE
 
@@ -45,7 +47,7 @@ def test_masks_whose_frames_do_not_end_on_a_byte(kind):
     assert masks[CLUSTER][[0, 130, 50], [0, 112, 40]].all() and masks[CLUSTER].sum() < 16
     seg = highdicom.seg.segread(io.BytesIO(results[kind].data))
     by_segment = seg.get_pixels_by_source_instance([read(image.header).SOPInstanceUID])[0]
-    assert np.array_equal(by_segment, np.dstack([masks[BREAST], masks[MUSCLE], masks[CLUSTER]]))
+    assert np.array_equal(by_segment[..., :3], np.dstack([masks[BREAST], masks[MUSCLE], masks[CLUSTER]]))
 
 
 def test_segments_keep_their_numbers_when_one_is_empty(clear):
@@ -55,12 +57,64 @@ def test_segments_keep_their_numbers_when_one_is_empty(clear):
     assert list(masks) == [BREAST, CLUSTER] and masks[CLUSTER][50, 40]
 
 
+@pytest.mark.parametrize("is_marked", [True, False])
+def test_only_the_specks_of_a_mark_are_coded_as_a_cluster(is_marked):
+    findings = analyzed(tiny_view(), [(40, 50), (45, 55), (40, 60)], kinds=())[0].outcome.findings
+    specks = (*findings.calcifications, replace(findings.calcifications[0], x=90, y=20))
+    clusters = (replace(findings.marks[0], marked=is_marked),)
+    seg = read(analyzed(tiny_view(), [], kinds=[SEG], calcifications=specks, clusters=clusters)[1][SEG])
+    masks = masks_in(seg)
+    codes = [
+        [code for code in (CLUSTER, CALCIFICATION) if code in masks and masks[code][each.y, each.x]]
+        for each in specks
+    ]
+    assert codes == [[CLUSTER if is_marked else CALCIFICATION]] * 3 + [[CALCIFICATION]]
+    assert (CLUSTER in masks) == is_marked == ("no cluster" not in seg.SeriesDescription)
+
+
+def test_each_shows_what_was_not_searched(partly):
+    regions = partly[0].outcome.findings.unsearched.regions
+    results = {kind: read(result) for kind, result in partly[1].items()}
+    for kind, result in results.items():
+        assert result.SeriesDescription.endswith("R CC: 1 partly searched (research use)")
+        assert b"About 40 % of the breast could not be searched" in partly[1][kind].data
+        assert b"analyzed, no cluster" not in partly[1][kind].data
+    unsearched = np.logical_or(*(fill_outline(region, (1100, 800)) for region in regions))
+    assert np.array_equal(masks_in(results[SEG])["NOT_SEARCHED"], unsearched)
+    assert np.array_equal([each[:-1] for each in outlines_in(results[GSPS], "NOT_SEARCHED")], regions)
+    x, y = np.concatenate(regions).astype(int).T
+    assert (results[CAPTURE].pixel_array[y, x] == UNSEARCHED_COLOUR).all()
+
+
+@pytest.mark.parametrize(
+    ("make", "name", "title"),
+    [
+        (as_one_frame_object, "L MLO (synthesized 2D)", "L MLO (synthesized 2D)"),
+        (as_cr, "L MLO (CR)", "L MLO (CR)"),
+        (
+            lambda image: with_modifiers(image, "ID", "S"),
+            "L MLO ID S (spot compression, implant)",
+            "L MLO ID S",
+        ),
+    ],
+)
+def test_each_names_the_kind_of_its_image_and_gives_its_notes(make, name, title):
+    image = make(tiny_view())
+    _, results = analyzed(image, [], notes=("Any note",))
+    for result in results.values():
+        assert f"{name}: analyzed".encode() in result.data and b"Any note" in result.data
+        assert image.SOPClassUID.encode() in result.data
+    assert read(results[SEG]).SeriesDescription == f"CAD masks {title}: no cluster (research use)"
+    without = analyzed(image, [], kinds=[CAPTURE])[1][CAPTURE]
+    assert read(without).PixelData != read(results[CAPTURE]).PixelData
+
+
 def test_a_speck_is_its_ellipse_even_in_oblong_pixels():
     speck = Calcification(x=50, y=60, score=1, length_mm=4, width_mm=0.8, angle_deg=45)
     _, results = analyzed(
         tiny_view(ImagerPixelSpacing=[0.16, 0.24]), [], kinds=[SEG], calcifications=(speck,)
     )
-    y, x = np.nonzero(masks_in(read(results[SEG]))[CLUSTER])
+    y, x = np.nonzero(masks_in(read(results[SEG]))[CALCIFICATION])
     along, across = (((x - 50) * 0.24 + sign * (y - 60) * 0.16) / np.sqrt(2) for sign in (1, -1))
     assert (np.ptp(along), np.ptp(across)) == pytest.approx((4, 0.8), abs=0.5)
 

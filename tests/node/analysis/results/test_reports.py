@@ -6,13 +6,16 @@ import pytest
 from pydicom import Dataset, uid
 
 from node.analysis.identity import identify
+from node.analysis.image import analyze_dicom
 from node.analysis.outcome import Outcome, ReportedImage
 from node.analysis.results.choice import reported_images
 from node.analysis.results.classes import SOP_CLASSES, ResultReference
 from node.analysis.results.study import write_report
+from node.cli.demo.phantom import generate_view
 from node.dicom.header import read_header
-from node.records import ResultKind, Status
-from tests.support.dicom_files import code, tiny_view
+from node.records import AnalysisOptions, ResultKind, Status
+from tests.support.dicom_files import code, tiny_view, to_bytes
+from tests.support.exams import another, as_one_frame_object, as_volume
 from tests.support.findings import MODEL_HASH, analyzed, not_analyzed
 from tests.support.readback import find, image_cited, read, shapes_in, value_of
 
@@ -21,6 +24,10 @@ both_kinds = pytest.mark.parametrize("kind", [ResultKind.CAD_SR, ResultKind.MEAS
 
 def uid_of(image):
     return read(image.header).SOPInstanceUID
+
+
+def words_of(report):
+    return (find(report, "111033")[:1] or find(report, "121106"))[-1].TextValue
 
 
 def images_listed(report, name):
@@ -57,13 +64,15 @@ def test_shapes_are_on_their_own_image(kind, marked, clear, failed):
 @both_kinds
 def test_a_report_says_what_became_of_each_image(kind, marked, clear, failed, skipped):
     report = read(write_report(kind, [marked[0], clear[0], failed, skipped]))
-    words = find(report, "111033" if kind == ResultKind.CAD_SR else "121106")[-1].TextValue
+    words = words_of(report)
     assert words.splitlines() == [
+        "Lesion 1: Left breast, not located, as the nipple was not found: 14 calcifications over 10 mm, "
+        "seen in the MLO view only.",
         "L MLO: analyzed, 1 cluster marked",
-        "L MLO Cluster 1: 14 calcifications, 10.0 mm, score 0.87",
+        "L MLO Cluster 1: 14 calcifications, 10.0 mm, score 0.87 (lesion 1)",
         "R CC: analyzed, no cluster marked",
         "L CC: Not analyzed (failed): The pixel data is cut short",
-        "R MLO: Not analyzed: A magnified view",
+        "R MLO: Not analyzed: A biopsy view",
         "For research use only. Not a medical device. Only calcification clusters are sought; masses are not.",
     ]
     numbers = [
@@ -82,20 +91,74 @@ def test_a_report_says_what_became_of_each_image(kind, marked, clear, failed, sk
         ("clear marked", "111242", "111222"),
         ("clear failed", "111243", "111223"),
         ("marked failed", "111244", "111223"),
-        ("clear skipped", "111243", "111222"),
+        ("clear skipped", "111243", "111223"),
+        ("partly", "111243", "111223"),
+        ("partly marked", "111244", "111223"),
         ("failed skipped", "111245", "111224"),
-        ("skipped", "111245", "111225"),
+        ("skipped", "111245", "111224"),
     ],
 )
-def test_the_cad_summaries(names, summary, detections, marked, clear, failed, skipped):
-    images = {"marked": marked[0], "clear": clear[0], "failed": failed, "skipped": skipped}
+def test_the_cad_summaries(names, summary, detections, marked, clear, failed, skipped, partly):
+    images = {
+        "marked": marked[0],
+        "clear": clear[0],
+        "failed": failed,
+        "skipped": skipped,
+        "partly": partly[0],
+    }
     report = read(write_report(ResultKind.CAD_SR, [images[name] for name in names.split()]))
     assert (value_of(find(report, "111017")[0]), value_of(find(report, "111064")[0])) == (summary, detections)
-    for listed, kinds in (("111063", {"marked", "clear"}), ("111025", {"failed"})):
+    for listed, kinds in (
+        ("111063", {"marked", "clear", "partly"}),
+        ("111025", {"failed", "skipped", "partly"}),
+    ):
         assert images_listed(report, listed) == {
             uid_of(images[name]) for name in kinds.intersection(names.split())
         }
     assert ("no cluster" in report.SeriesDescription) == (names == "clear")
+
+
+@both_kinds
+def test_a_partly_searched_image_shows_what_was_not_searched(kind, partly, marked, failed):
+    report = read(write_report(kind, [partly[0]]))
+    assert words_of(report).splitlines()[:2] == [
+        "R CC: only partly searched, no cluster marked",
+        "R CC note: About 40 % of the breast could not be searched: it is blank",
+    ]
+    assert report.SeriesDescription.endswith(": 1 partly searched (research use)")
+    assert not find(report, "NO_CLUSTER")
+    drawn = [set(map(tuple, each)) for each in shapes_in(report)[uid_of(partly[0])].unsearched]
+    assert drawn == list(map(set, partly[0].outcome.findings.unsearched.regions))
+    assert (
+        "1 cluster, 2 incomplete"
+        in read(write_report(kind, [partly[0], marked[0], failed])).SeriesDescription
+    )
+
+
+@both_kinds
+def test_a_complete_tomosynthesis_exam_succeeds_and_names_its_kinds(kind):
+    objects = []
+    for plain in (generate_view("L", view) for view in ("CC", "MLO")):
+        raw = another(plain, SOPClassUID=uid.DigitalMammographyXRayImageStorageForProcessing)
+        objects += [plain, raw, as_one_frame_object(plain), as_volume(plain)]
+    images = [
+        ReportedImage(
+            header=identify(each).header, outcome=analyze_dicom(to_bytes(each), AnalysisOptions()).outcome
+        )
+        for each in objects
+    ]
+    report = read(write_report(kind, reported_images(images)))
+    assert report.SeriesDescription.endswith(": 1 cluster (research use)")
+    assert {value_of(each) for each in find(report, "111017") + find(report, "111064")} <= {
+        "111242",
+        "111222",
+    }
+    lines = words_of(report).splitlines()
+    assert {"L CC: analyzed, 1 cluster marked", "L CC (synthesized 2D): analyzed, 1 cluster marked"} <= set(
+        lines
+    )
+    untried = [line.partition(" note")[0] for line in lines if "no real image" in line]
+    assert untried == ["L CC (synthesized 2D)", "L MLO (synthesized 2D)"]
 
 
 def test_only_clusters_must_be_shown(marked):
@@ -119,7 +182,7 @@ def test_an_image_that_was_not_analysed_gets_a_labelled_frame(skipped):
     assert np.ptp(frame, axis=0) == pytest.approx((800, 1100), rel=0.05)
     assert (
         find(report, "NOT_ANALYZED_WHY")[0].ConceptNameCodeSequence[0].CodeMeaning
-        == "Not analyzed: A magnified view"
+        == "Not analyzed: A biopsy view"
     )
 
 

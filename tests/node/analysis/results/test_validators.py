@@ -8,28 +8,41 @@ from node.analysis.results.study import write_report
 from node.cli.demo.phantom import generate_view
 from node.records import STUDY_KINDS, ResultKind
 from tests.support.dicom_files import changed, code, to_bytes
+from tests.support.exams import as_one_frame_object
 from tests.support.findings import analyzed
 from tests.support.readback import read, shapes_in
-from tests.support.validators import dcmpschk_errors, dsrdump_errors, iod_errors, pixelmed_errors
+from tests.support.validators import (
+    dcmpschk_errors,
+    dsrdump_errors,
+    iod_errors,
+    pixelmed_clusters,
+    pixelmed_errors,
+)
 
 
 @pytest.fixture(scope="module")
-def results(marked, clear, failed, skipped):
+def results(marked, clear, failed, skipped, partly, pair):
     displaced = [code("R-10226", "SNM3", ViewModifierCodeSequence=[code("R-102D5", "SNM3")])]
     implant, _ = analyzed(
-        changed(generate_view(), ViewCodeSequence=displaced), [(300, 500), (310, 500), (300, 510)], kinds=()
+        changed(generate_view("R"), ViewCodeSequence=displaced),
+        [(600, 500), (610, 500), (600, 510)],
+        kinds=(),
     )
-    earlier = {kind: write_report(kind, [clear[0]]) for kind in STUDY_KINDS}
-    reports = list(earlier.values())
-    for kind, first in earlier.items():
-        cited = ResultReference(
-            sop_class_uid=first.sop_class_uid,
-            sop_instance_uid=first.sop_instance_uid,
-            series_uid=first.series_uid,
-        )
-        reports += [write_report(kind, [implant]), write_report(kind, [clear[0], failed, skipped], cited)]
-        reports += [write_report(kind, [skipped])]
-    return [*reports, *marked[1].values(), *clear[1].values()]
+    one_frame, its_results = analyzed(as_one_frame_object(generate_view("L", "CC")))
+    reports = []
+    for kind in (ResultKind.CAD_SR, ResultKind.MEASUREMENT_SR):
+        first = write_report(kind, [clear[0]])
+        everything = [*pair, implant, partly[0], failed, skipped]
+        reports += [first, write_report(kind, everything, ResultReference.to(first))]
+        reports += [write_report(kind, [skipped]), write_report(kind.in_srt, [pair[0], one_frame])]
+    each_seg = {
+        ResultKind.SEG: marked[1],
+        ResultKind.SEG_STRICT: clear[1],
+        ResultKind.SEG_SRT: its_results,
+        ResultKind.SEG_STRICT_SRT: partly[1],
+    }
+    pictures = (ResultKind.GSPS, ResultKind.CAPTURE)
+    return [*reports, *(made[kind] for seg, made in each_seg.items() for kind in (seg, *pictures))]
 
 
 def test_dciodvfy(results):
@@ -54,7 +67,26 @@ def test_pixelmed(results):
     assert objections and iod_errors(to_bytes(broken)) and dsrdump_errors(to_bytes(broken))
 
 
-@pytest.mark.parametrize("kind", sorted(STUDY_KINDS))
+@pytest.mark.slow
+def test_pixelmeds_reader_knows_a_cluster_only_by_its_srt_code(pair, clear):
+    reports = [
+        write_report(kind, [clear[0], *pair]).data for kind in (ResultKind.CAD_SR_SRT, ResultKind.CAD_SR)
+    ]
+    in_srt, in_sct = pixelmed_clusters(reports)
+    assert sorted(in_srt) == sorted(read(image.header).SOPInstanceUID for image in pair) and in_sct == []
+
+
+def test_codes_are_in_plain_ascii_and_of_one_snomed(results):
+    """pydicom's dictionary hides characters of no width in some meanings."""
+    for result in results:
+        codes = [each for element in read(result).iterall() if element.VR == "SQ" for each in element.value]
+        codes = [each for each in codes if "CodeValue" in each]
+        assert all(each.CodeMeaning.isascii() and "?" not in each.CodeMeaning for each in codes)
+        schemes = {each.CodingSchemeDesignator for each in codes} & {"SCT", "SRT"}
+        assert schemes == {"SRT"} if result.kind.endswith("-srt") else schemes <= {"SCT"}
+
+
+@pytest.mark.parametrize("kind", [ResultKind.CAD_SR, ResultKind.MEASUREMENT_SR])
 def test_a_ragged_outline_is_simplified_enough_to_be_read(kind):
     turns = np.linspace(0, 2 * np.pi, 20000, endpoint=False)
     radii = 300 + np.random.default_rng(0).uniform(-3, 3, turns.size)
