@@ -1,55 +1,31 @@
 """Which mammograms the methods were not made for. These are kept, reported as not analyzed, and say why."""
 
-import re
-
 from pydicom import Dataset
 
-from node.dicom.kinds import WORDS, kinds_of
-from node.dicom.purpose import image_type, is_synthesized
+from node.dicom.kinds import WORDS, kinds_of, why_a_special_view
+from node.dicom.pixels import DicomFile
 from node.dicom.spacing import Spacing, unreadable_spacing
 from node.dicom.syntaxes import LOSSLESS_SYNTAXES, MAYBE_LOSSY_SYNTAXES, syntax_of
 from node.dicom.values import text
-from node.dicom.views import modifiers_of, side_of, view_of
 from node.records import AnalysisOptions, ImageKind
 
 MIN_SPACING_MM, MAX_SPACING_MM = 0.02, 0.25
 MIN_SIDE_MM = 20.0  # no breast fits on less
 MAX_SIDE_MM = 600.0  # twice the largest detector: beyond it the spacing is wrong
 
-# Any other value of Image Type, such as the side that some units put there, is harmless.
-_IMAGE_TYPES = {
-    r"STEREO.*|TOMO_SCOUT|(PRE|POST)FIRE.*|POSTBIOPSY.*|POSTMARKER.*": "A stereotactic or biopsy view",
-    r"(PRE|POST)_CONTRAST|(LOW|HIGH)_ENERGY|ADDITION|SUBTRACTION|RECOMBINED": "A contrast-enhanced view",
-}
 
-
-def why_a_special_view(header: Dataset) -> str | None:
-    """Views that no setting brings to analysis."""
-    values = image_type(header)
-    if view_of(header) == "SPECIMEN":
-        return "A specimen"
-    for pattern, reason in _IMAGE_TYPES.items():
-        if any(re.fullmatch(pattern, value) for value in values):
-            return reason
-    if any(value.startswith("TOMO") for value in values) and not is_synthesized(header):
-        return "A view derived from tomosynthesis that is not marked as synthesized 2D"
-    if "CV" in modifiers_of(header) or side_of(header) == "B":
-        return "A view of both breasts"
-    return None
-
-
-def why_declined(header: Dataset, options: AnalysisOptions) -> list[str]:
+def why_declined(file: DicomFile, options: AnalysisOptions) -> list[str]:
     """Every reason, so that mending one does not merely uncover the next."""
+    header = file.header
     reasons = [reason] if (reason := why_a_special_view(header)) else []
     for kind in kinds_of(header):
         if not options.wants(kind):
             reasons.append(
                 f"{WORDS[kind][0].upper()}{WORDS[kind][1:]} images are analyzed only if the image kinds include {kind}"
             )
-    syntax = syntax_of(header)
-    if text(header, "LossyImageCompression") in ("01", "1") or syntax in MAYBE_LOSSY_SYNTAXES:
+    if file.is_lossy:
         reasons.append("Lossy compression, which can erase or invent specks")
-    elif syntax not in LOSSLESS_SYNTAXES:
+    elif syntax_of(header) not in (*LOSSLESS_SYNTAXES, *MAYBE_LOSSY_SYNTAXES):
         reasons.append("A transfer syntax that this software does not decode")
     if text(header, "PhotometricInterpretation") not in ("MONOCHROME1", "MONOCHROME2", ""):
         reasons.append("Not a greyscale image")

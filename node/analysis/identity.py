@@ -4,10 +4,9 @@ from typing import Any
 
 from pydicom import Dataset
 
-from node.analysis.eligibility import why_a_special_view
 from node.dicom.encoding import encode_file
 from node.dicom.enhanced import holder_of
-from node.dicom.kinds import is_close_up
+from node.dicom.kinds import is_close_up, why_a_special_view
 from node.dicom.patient import PATIENT_AND_STUDY, valid_date
 from node.dicom.purpose import is_for_processing, sop_class_of, why_not_a_mammogram
 from node.dicom.spacing import FACTOR_ATTRIBUTES, SPACING_ATTRIBUTES

@@ -38,7 +38,7 @@ def read_dicom(file: DicomFile, options: AnalysisOptions) -> PreparedImage:
     if reason := why_not_a_mammogram(header):
         raise SkippedError(reason)
     file.pixel_element()  # a file that was cut short has failed, whatever its header now seems to lack
-    reasons = [*why_declined(header, options), why_wrong_size(header, spacing, file.shape)]
+    reasons = [*why_declined(file, options), why_wrong_size(header, spacing, file.shape)]
     if spacing is None or any(reasons):
         raise SkippedError(". ".join(filter(None, reasons)))
     pixels, was_inverted = calcium_bright(file.frames[0], header)
@@ -47,6 +47,7 @@ def read_dicom(file: DicomFile, options: AnalysisOptions) -> PreparedImage:
         f"The method has had no real image of this kind: {untried}": bool(untried),
         "An implant is present": text(header, "BreastImplantPresent") == "YES",
         "A partial view": text(header, "PartialView") == "YES",
+        "The pixels have more bits than the header states, and all were used": file.has_more_bits,
         "The header states two different sides": len(stated_sides(header)) > 1,
         "The air was brighter than the breast, so the grey values were inverted": was_inverted,
     }

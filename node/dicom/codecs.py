@@ -12,10 +12,16 @@ from node.dicom.header import UnreadableError
 Shape = tuple[int, int]
 
 _LOSSLESS_JPEG_FRAME, _JPEG_LS_FRAME, _START_OF_SCAN = 0xC3, 0xF7, 0xDA
-_END_OF_IMAGE = b"\xff\xd9"
+END_OF_IMAGE = b"\xff\xd9"
+_CODING_STYLE = 0x52
 _MAX_TILES = 4096  # OpenJPEG allocates for each one before it reads any
 _CUT_SHORT = "The compressed pixel data is cut short"
-_LOSSY = "The pixel data is lossy, although its transfer syntax says otherwise"
+_LEAST_SHARE = 0.98  # of our own lossless stream's length; encoders differ by less, or write longer ones
+
+
+class LossyError(UnreadableError):
+    def __init__(self) -> None:
+        super().__init__("The pixel data is lossy")
 
 
 def decode_frame(syntax: str, stream: bytes, shape: Shape, dtype: np.dtype) -> np.ndarray:
@@ -39,21 +45,38 @@ def _jpeg(stream: bytes, shape: Shape, dtype: np.dtype) -> np.ndarray:
 def _jpeg_ls(stream: bytes, shape: Shape, dtype: np.dtype) -> np.ndarray:
     _, scan = _check_jpeg(stream, _JPEG_LS_FRAME, shape, dtype)
     if stream[scan + 7]:  # NEAR, the error that the encoder allowed itself
-        raise UnreadableError(_LOSSY)
+        raise LossyError
     return imagecodecs.jpegls_decode(stream)
 
 
 def _jpeg_2000(stream: bytes, shape: Shape, dtype: np.dtype) -> np.ndarray:
-    stream = stream[max(stream.find(b"\xff\x4f\xff\x51"), 0) :]  # some senders wrap it in a JP2 file
+    stream = _codestream(stream)
     right, bottom, left, top, tile_width, tile_height, _, _, components, depth = struct.unpack_from(
         ">8LHB", stream, 8
     )
     _check_size((bottom - top, right - left), components, (depth & 0x7F) + 1, shape, dtype)
     if right * bottom > _MAX_TILES * tile_width * tile_height:
         raise UnreadableError(f"The JPEG 2000 stream has more than {_MAX_TILES} tiles")
-    if stream[_find_marker(stream, {0x52}) + 13] != 1:  # the coding style must name the reversible wavelet
-        raise UnreadableError(_LOSSY)
+    if (
+        stream[_find_marker(stream, {_CODING_STYLE}) + 13] != 1
+    ):  # the coding style must name the reversible wavelet
+        raise LossyError
     return imagecodecs.jpeg2k_decode(stream).reshape(shape)  # unlike OpenJPH, OpenJPEG notices a cut
+
+
+def _whole_jpeg_2000(stream: bytes, shape: Shape, dtype: np.dtype) -> np.ndarray:
+    """A reversible stream may have been cut to a rate. It is then shorter than its own pixels need."""
+    stream = _codestream(stream)
+    frame = _jpeg_2000(stream, shape, dtype)
+    levels = stream[_find_marker(stream, {_CODING_STYLE}) + 9]
+    whole = imagecodecs.jpeg2k_encode(frame, codecformat="j2k", reversible=True, resolutions=levels + 1)
+    if len(stream) + 256 < _LEAST_SHARE * len(whole):  # its headers may be shorter, too
+        raise LossyError
+    return frame
+
+
+def _codestream(stream: bytes) -> bytes:
+    return stream[max(stream.find(b"\xff\x4f\xff\x51"), 0) :]  # some senders wrap it in a JP2 file
 
 
 def _rle(stream: bytes, shape: Shape, dtype: np.dtype) -> np.ndarray:
@@ -79,7 +102,7 @@ def _check_jpeg(stream: bytes, frame_marker: int, shape: Shape, dtype: np.dtype)
     precision, rows, columns, components = struct.unpack_from(">BHHB", stream, frame + 4)
     _check_size((rows, columns), components, precision, shape, dtype)
     scan = _find_marker(stream, {_START_OF_SCAN})
-    if stream.rfind(_END_OF_IMAGE) < scan:
+    if stream.rfind(END_OF_IMAGE) < scan:
         raise UnreadableError(_CUT_SHORT)
     return precision, scan
 
@@ -110,4 +133,10 @@ DECODERS: dict[str, Callable[[bytes, Shape, np.dtype], np.ndarray]] = {
     uid.HTJ2KLossless: _jpeg_2000,
     uid.HTJ2KLosslessRPCL: _jpeg_2000,
     uid.RLELossless: _rle,
+    # These may be lossy, and are decoded if the stream is not.
+    uid.JPEG2000: _whole_jpeg_2000,
+    uid.HTJ2K: _whole_jpeg_2000,
+    uid.JPEGLSNearLossless: _jpeg_ls,
+    uid.JPEGExtended12Bit: _jpeg,
+    uid.JPEGBaseline8Bit: _jpeg,
 }

@@ -8,6 +8,7 @@ _FUNCTIONAL_GROUPS = {  # PS3.3 A.55.3.4
     "FrameLaterality": "FrameAnatomySequence",
     "FrameType": "XRay3DFrameTypeSequence",
     "PixelSpacing": "PixelMeasuresSequence",
+    "WindowCenter": "FrameVOILUTSequence",
 }
 _ACQUISITION = {  # PS3.3 C.8.21.3.4
     "PaddleDescription",

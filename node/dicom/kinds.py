@@ -6,10 +6,10 @@ from collections.abc import Collection
 from pydicom import Dataset
 
 from node.dicom.enhanced import holder_of
-from node.dicom.purpose import OTHER_CLASSES, is_for_processing, is_synthesized, sop_class_of
+from node.dicom.purpose import OTHER_CLASSES, image_type, is_for_processing, is_synthesized, sop_class_of
 from node.dicom.spacing import MAX_CONTACT_FACTOR, magnification_of
 from node.dicom.values import text
-from node.dicom.views import modifiers_of
+from node.dicom.views import modifiers_of, side_of, view_of
 from node.records import ImageKind
 
 WORDS = {
@@ -25,6 +25,11 @@ WORDS = {
 }
 # No real image of these was at hand for training or tests. DX and Secondary Capture are only containers.
 UNTRIED = frozenset(ImageKind) - {ImageKind.PLAIN, ImageKind.DX, ImageKind.SECONDARY_CAPTURE}
+# Any other value of Image Type, such as the side that some units put there, is harmless.
+_IMAGE_TYPES = {
+    r"STEREO.*|TOMO_SCOUT|(PRE|POST)FIRE.*|POSTBIOPSY.*|POSTMARKER.*": "A stereotactic or biopsy view",
+    r"(PRE|POST)_CONTRAST|(LOW|HIGH)_ENERGY|ADDITION|SUBTRACTION|RECOMBINED": "A contrast-enhanced view",
+}
 
 
 def kinds_of(header: Dataset) -> tuple[ImageKind, ...]:
@@ -51,3 +56,18 @@ def in_words(kinds: Collection[ImageKind]) -> str:
 def is_close_up(header: Dataset) -> bool:
     """It shows a part of the breast on purpose, often with no skin line."""
     return not {ImageKind.MAGNIFIED, ImageKind.SPOT}.isdisjoint(kinds_of(header))
+
+
+def why_a_special_view(header: Dataset) -> str | None:
+    """Views that no setting brings to analysis."""
+    values = image_type(header)
+    if view_of(header) == "SPECIMEN":
+        return "A specimen"
+    for pattern, reason in _IMAGE_TYPES.items():
+        if any(re.fullmatch(pattern, value) for value in values):
+            return reason
+    if any(value.startswith("TOMO") for value in values) and not is_synthesized(header):
+        return "A view derived from tomosynthesis that is not marked as synthesized 2D"
+    if "CV" in modifiers_of(header) or side_of(header) == "B":
+        return "A view of both breasts"
+    return None

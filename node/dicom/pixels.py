@@ -13,14 +13,15 @@ from typing import NamedTuple
 import numpy as np
 from pydicom import Dataset, uid
 
-from node.dicom.codecs import DECODERS, decode_frame
+from node.dicom.bits import stated_bits, stored_values
+from node.dicom.codecs import DECODERS, END_OF_IMAGE, LossyError, decode_frame
 from node.dicom.header import UNDEFINED_LENGTH, UnreadableError, locate_pixels
-from node.dicom.syntaxes import LOSSLESS_SYNTAXES, syntax_of
-from node.dicom.values import number, short
+from node.dicom.syntaxes import LOSSLESS_SYNTAXES, MAYBE_LOSSY_SYNTAXES, syntax_of
+from node.dicom.values import number, short, text
 
 MAX_PIXELS = 64_000_000  # the largest detectors have 28 million, and a film scanned at 43.5 µm has 39
 MAX_FRAGMENTS = 100_000
-_ITEM, _END_OF_ITEMS = (0xFFFE, 0xE000), (0xFFFE, 0xE0DD)
+_ITEM, _END_OF_ITEMS = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
 _CUT_SHORT = "The pixel data is cut short"
 
 
@@ -58,17 +59,38 @@ class DicomFile:
             raise UnreadableError("The header does not give the image's size")
         if math.prod(shape) > MAX_PIXELS:
             raise UnreadableError(f"The image has more than {MAX_PIXELS:,} pixels")
-        if syntax not in LOSSLESS_SYNTAXES:
-            raise UnreadableError("The transfer syntax is not a lossless one that this software decodes")
+        if syntax in MAYBE_LOSSY_SYNTAXES and (self._is_flagged_lossy or shape[0] > 1):
+            raise LossyError
+        if syntax not in (*LOSSLESS_SYNTAXES, *MAYBE_LOSSY_SYNTAXES):
+            raise UnreadableError("The transfer syntax is not one that this software decodes")
         if bits not in (8, 16) or short(self.header, "SamplesPerPixel") not in (1, None):
             raise UnreadableError("The pixels are not grey values of 8 or 16 bits")
         dtype = np.dtype(f"u{bits // 8}")
         element = self.pixel_element(math.prod(shape) * dtype.itemsize)
-        if element.is_encapsulated != (syntax in DECODERS):
+        if syntax in DECODERS and element.value[:4] == _ITEM:  # whether or not its length is left undefined
+            return stored_values(
+                _decode(syntax, _fragments(element.value, syntax), shape, dtype), self.header
+            )
+        if element.is_encapsulated or syntax in DECODERS:
             raise UnreadableError("The pixel data is not in the form that its transfer syntax states")
-        if element.is_encapsulated:
-            return _stored_values(_decode(syntax, _fragments(element.value), shape, dtype), self.header)
-        return _stored_values(_plain(element, shape, dtype), self.header)
+        return stored_values(_plain(element, shape, dtype), self.header)
+
+    @property
+    def is_lossy(self) -> bool:
+        """By the header's flag, or where the syntax allows both, by the stream."""
+        syntax = syntax_of(self.header)
+        if self._is_flagged_lossy or syntax not in MAYBE_LOSSY_SYNTAXES:
+            return self._is_flagged_lossy
+        try:
+            self.frames  # noqa: B018
+        except UnreadableError as error:
+            return isinstance(error, LossyError) or syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
+        return False
+
+    @property
+    def has_more_bits(self) -> bool:
+        """Than the header states. They were kept."""
+        return bool(int(self.frames.max()) >> stated_bits(self.header, 8 * self.frames.itemsize) > 0)
 
     @property
     def pixel_sha256(self) -> str | None:
@@ -101,6 +123,10 @@ class DicomFile:
         )
 
     @property
+    def _is_flagged_lossy(self) -> bool:
+        return text(self.header, "LossyImageCompression") in ("01", "1")
+
+    @property
     def _is_deflated(self) -> bool:
         return syntax_of(self.header) == uid.DeflatedExplicitVRLittleEndian
 
@@ -125,22 +151,25 @@ def _plain(element: PixelElement, shape: tuple[int, ...], dtype: np.dtype) -> np
     return np.require(np.frombuffer(value, dtype, math.prod(shape)).reshape(shape), requirements="A")
 
 
-def _fragments(value: memoryview) -> list[memoryview]:
+def _fragments(value: memoryview, syntax: str) -> list[memoryview]:
     """The items after the offset table (PS3.5 A.4), without copying them."""
     found: list[memoryview] = []
     offset = 0
-    while offset + 8 <= len(value) and len(found) <= MAX_FRAGMENTS:
-        group, element, length = struct.unpack_from("<HHL", value, offset)
-        if (group, element) == _END_OF_ITEMS and len(found) > 1:
-            return found[1:]
-        if (group, element) != _ITEM:
-            raise UnreadableError("The compressed pixel data is damaged")
+    while value[offset : offset + 4] == _ITEM and offset + 8 <= len(value):
+        (length,) = struct.unpack_from("<L", value, offset + 4)
         found.append(value[offset + 8 : offset + 8 + length])
         offset += 8 + length
-    too_many = len(found) > MAX_FRAGMENTS
-    raise UnreadableError(
-        f"The pixel data has more than {MAX_FRAGMENTS:,} fragments" if too_many else _CUT_SHORT
-    )
+        if len(found) > MAX_FRAGMENTS:
+            raise UnreadableError(f"The pixel data has more than {MAX_FRAGMENTS:,} fragments")
+    if found and not any(found[0][:4]):  # an offset table is empty or starts at 0; some senders leave it out
+        del found[0]
+    if found and offset <= len(value):
+        # The delimiter may be missing too. RLE has no end marker, and its decoder counts the pixels.
+        is_delimited = value[offset : offset + 4] == _END_OF_ITEMS
+        if is_delimited or syntax == uid.RLELossless or END_OF_IMAGE in bytes(found[-1][-4:]):
+            return found
+    is_cut = offset + 8 > len(value)
+    raise UnreadableError(_CUT_SHORT if is_cut else "The compressed pixel data is damaged")
 
 
 def _decode(
@@ -151,15 +180,3 @@ def _decode(
     if len(fragments) != shape[0]:
         raise UnreadableError("The frames are not one fragment each")
     return np.stack([decode_frame(syntax, bytes(fragment), shape[1:], dtype) for fragment in fragments])
-
-
-def _stored_values(cells: np.ndarray, header: Dataset) -> np.ndarray:
-    """Drops the bits of each cell that are not part of its value (PS3.5 8.1.1)."""
-    allocated = 8 * cells.itemsize
-    stored = min(short(header, "BitsStored") or allocated, allocated)
-    if short(header, "PixelRepresentation") == 1:
-        return (cells << (allocated - stored)).view(f"i{cells.itemsize}") >> (allocated - stored)
-    if stored == allocated or cells.max() < 1 << stored:
-        return cells
-    low_bit = min(max((short(header, "HighBit") or 0) + 1, stored), allocated) - stored
-    return (cells >> low_bit) & ((1 << stored) - 1)

@@ -1,4 +1,4 @@
-"""The transfer syntaxes that are decoded, and those that are accepted only to be skipped."""
+"""The transfer syntaxes that are lossless, and those in which the stream decides."""
 
 from pydicom import Dataset, uid
 

@@ -61,13 +61,15 @@ _MODIFIER_NAMES = _by_code_value(MODIFIERS.items())
 
 def view_of(header: Dataset) -> str:
     """A key of `VIEWS`, or empty."""
+    return _stated_view(header) or _agreed({name.view for name in _described(header)})
+
+
+def _stated_view(header: Dataset) -> str:
     for item in items(header, "ViewCodeSequence"):
         if name := _VIEW_NAMES.get(text(item, "CodeValue")):
             return name
     position = text(header, "ViewPosition")
-    if position in VIEWS:
-        return position
-    return read_view_name(position).view or _agreed({name.view for name in _described(header)})
+    return position if position in VIEWS else read_view_name(position).view
 
 
 def modifiers_of(header: Dataset) -> list[str]:
@@ -97,8 +99,11 @@ def side_of(header: Dataset) -> str:
 
 
 def _described(header: Dataset) -> list[ViewName]:
+    """One that names another view than the header states is of another image in the series."""
     meanings = [text(item, "CodeMeaning") for item in items(header, "ViewCodeSequence")[:1]]
-    return [read_view_name(each) for each in (*meanings, *(text(header, name) for name in DESCRIPTIONS))]
+    names = map(read_view_name, [*meanings, *(text(header, keyword) for keyword in DESCRIPTIONS)])
+    stated = _stated_view(header)
+    return [name for name in names if stated in ("", name.view)]
 
 
 def _agreed(values: set[str]) -> str:

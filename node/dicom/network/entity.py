@@ -7,6 +7,7 @@ import warnings
 from contextlib import suppress
 
 from pynetdicom import AE, _config
+from pynetdicom._validators import validate_ae
 from pynetdicom.association import Association
 from pynetdicom.dul import DULServiceProvider
 from pynetdicom.fsm import InvalidEventError
@@ -50,6 +51,12 @@ def _run_until_aborted(thread: DULServiceProvider) -> None:
         threading.Thread.run(thread)
 
 
+def _check_title(value: str) -> tuple[bool, str]:
+    """pynetdicom holds a peer's software version to this rule too, and some pad theirs with NULs."""
+    return validate_ae(value.rstrip("\0"))
+
+
+_config.VALIDATORS["AE"] = _check_title
 DULServiceProvider.run = _run_until_aborted  # type: ignore[assignment]
 _config.LOG_HANDLER_LEVEL = "none"
 _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False

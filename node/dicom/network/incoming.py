@@ -22,7 +22,7 @@ _PERMANENTLY, _BY_THE_USER = 1, 1  # of a rejection, PS3.8 9.3.4
 class Incoming:
     def __init__(self, association: Association, session: Session[Any], on_report: OnReport) -> None:
         self._association, self._session = association, session
-        PduReader(association, self._start_object)
+        self._reader = PduReader(association, self._start_object, self._on_bad_request)
         association.bind(evt.EVT_REQUESTED, self._on_request)
         association.bind(evt.EVT_REJECTED, self._on_rejected)
         association.bind(evt.EVT_C_STORE, self._on_store)
@@ -34,8 +34,7 @@ class Incoming:
         contexts = request.presentation_context_definition_list
         storage = [each for each in contexts if each.abstract_syntax not in (VERIFICATION, COMMITMENT)]
         only_reports = not storage and any(each.abstract_syntax == COMMITMENT for each in contexts)
-        titles = request.calling_ae_title, request.called_ae_title
-        if rejection := self._session.rejection(*titles, only_reports=only_reports):
+        if rejection := self._session.rejection(*self._reader.titles, only_reports=only_reports):
             self._association.acse.send_reject(_PERMANENTLY, _BY_THE_USER, int(rejection))
             self._association.kill()
             return
@@ -45,6 +44,9 @@ class Incoming:
 
     def _on_rejected(self, _event: evt.Event) -> None:
         self._session.note_refusal("too many associations are open")
+
+    def _on_bad_request(self) -> None:
+        self._session.note_refusal("its association request cannot be read")
 
     def _start_object(self, message: C_STORE_RQ) -> Sink:
         meta = create_file_meta(

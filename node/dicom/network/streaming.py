@@ -14,10 +14,11 @@ from pynetdicom.dimse_messages import C_STORE_RQ
 from pynetdicom.pdu_primitives import P_DATA
 
 from node.dicom.network.receiver import Sink
+from node.dicom.network.titles import Titles, mend_titles
 
 BUFFER_BYTES = 512 * 1024  # each system call means waiting for the interpreter again, so they are few
 MAX_MESSAGE_BYTES = 4 << 20  # anything but an object's data; an association request is some 20 kB
-_P_DATA_TF, _IS_COMMAND, _IS_LAST = 0x04, 0b01, 0b10
+_ASSOCIATE_RQ, _P_DATA_TF, _IS_COMMAND, _IS_LAST = 0x01, 0x04, 0b01, 0b10
 _TRANSFERRING, _CONNECTION_CLOSED, _INVALID_PDU = "Sta6", "Evt17", "Evt19"
 
 
@@ -30,7 +31,13 @@ class StreamedData(BytesIO):
 
 
 class PduReader:
-    def __init__(self, association: Association, start_object: Callable[[C_STORE_RQ], Sink]) -> None:
+    def __init__(
+        self,
+        association: Association,
+        start_object: Callable[[C_STORE_RQ], Sink],
+        on_bad_request: Callable[[], None],
+    ) -> None:
+        self.titles, self._on_bad_request = Titles(), on_bad_request
         self._dul, self._dimse, self._start_object = association.dul, association.dimse, start_object
         self._socket = association.dul.socket.socket  # type: ignore[union-attr]
         self._buffer = memoryview(bytearray(BUFFER_BYTES))
@@ -66,7 +73,15 @@ class PduReader:
             while length:
                 length -= self._read_fragment(length)
         else:
-            pdu, event = self._dul._decode_pdu(head + self._read(length))
+            data = head + self._read(length)
+            if kind == _ASSOCIATE_RQ:
+                self.titles = mend_titles(data)
+            try:
+                pdu, event = self._dul._decode_pdu(data)
+            except Exception:
+                if kind == _ASSOCIATE_RQ:
+                    self._on_bad_request()
+                raise
             self._dul._recv_pdu.put(pdu)
             self._dul.event_queue.put(event)
 

@@ -61,6 +61,9 @@ class SenderSession:
     def rejection(self, calling_ae: str, called_ae: str, *, only_reports: bool) -> Rejection | None:
         settings = self._reception.settings
         self._transfer.sender = calling_ae
+        if not calling_ae:
+            self.note_refusal("its AE title is blank")
+            return Rejection.UNKNOWN_CALLING_AE
         if not settings.senders:
             return None
         titles = {sender.ae_title for sender in senders_at(settings, self._address)}

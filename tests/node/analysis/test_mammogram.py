@@ -56,6 +56,7 @@ def modified(value):
         ({"SOPClassUID": uid.CTImageStorage}, "Not a mammogram: CT"),
         ({"PhotometricInterpretation": "PALETTE COLOR"}, "greyscale"),
         ({"ImagerPixelSpacing": None}, "No pixel spacing"),
+        ({"ImagerPixelSpacing": [0.1, 0.1, 0.1]}, "unreadable: ImagerPixelSpacing"),
         ({"ImagerPixelSpacing": [0.2, 0.25]}, "0.2 x 0.25 mm"),
         ({"ImagerPixelSpacing": [0.019, 0.019]}, "0.019 mm"),
         ({"ImagerPixelSpacing": [0.02, 0.02]}, "not the size of a mammogram"),

@@ -1,3 +1,4 @@
+import io
 import struct
 import subprocess
 import sys
@@ -7,8 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from pydicom import uid
 
+from node.dicom.codecs import DECODERS
 from node.dicom.header import UnreadableError
 from node.dicom.pixels import DicomFile
 from node.dicom.syntaxes import LOSSLESS_SYNTAXES
@@ -127,8 +130,8 @@ def test_signed_values(syntax):
 @given(share=st.floats(0, 1, exclude_max=True))
 def test_a_file_cut_anywhere_is_refused(syntax, share):
     data = to_bytes(VIEW, syntax)
-    # The end of a deflated stream codes the last pixels in a few bits, then only its own end.
-    last = len(data) - (8 if syntax == uid.DeflatedExplicitVRLittleEndian else 0)
+    # A deflated stream and a compressed element both end in 8 bytes that hold no pixel.
+    last = len(data) - (8 if syntax in DECODERS or syntax.is_deflated else 0)
     for length in (int(share * last), int(share * 1200), last - 1 - int(share * 40)):
         assert refusal(data[:length])
 
@@ -139,6 +142,54 @@ def test_a_file_cut_anywhere_is_refused(syntax, share):
 def test_a_cut_stream_in_a_whole_file_is_refused(syntax, ending, share):
     stream = bytes(ENCODERS[syntax](PIXELS))
     assert refusal(to_bytes(with_stream(VIEW, syntax, stream[: int(share * len(stream))] + ending)))
+
+
+@pytest.mark.parametrize("syntax", [*ENCODERS, uid.RLELossless], ids=lambda syntax: syntax.keyword)
+def test_faults_around_a_whole_stream_do_no_harm(syntax):
+    data = to_bytes(VIEW, syntax)
+    start = DicomFile.parse(data).pixels_offset + 12
+    table = 8 + struct.unpack_from("<L", data, start + 4)[0]
+    faulty = [
+        *(data[:-cut] for cut in range(1, 9)),
+        data[:-8] + bytes(64),
+        data[: start - 4] + struct.pack("<L", len(data) - 8 - start) + data[start:-8],
+        data[:start] + data[start + table :],
+    ]
+    assert all(np.array_equal(decoded(each), PIXELS) for each in faulty)
+
+
+@pytest.mark.parametrize("syntax", ENCODERS, ids=lambda syntax: syntax.keyword)
+def test_a_file_that_ends_between_two_fragments_is_refused(syntax):
+    data = to_bytes(with_stream(VIEW, syntax, ENCODERS[syntax](PIXELS), fragments=3))
+    assert "cut short" in refusal(data[: data.rindex(b"\xfe\xff\x00\xe0")])
+
+
+def reversible_at(ratios, **options):
+    buffer = io.BytesIO()
+    Image.fromarray(PIXELS).save(buffer, "JPEG2000", no_jp2=True, quality_layers=ratios, **options)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("syntax", "stream", "is_lossy"),
+    [
+        (uid.JPEG2000, ENCODERS[uid.JPEG2000Lossless](PIXELS), False),
+        (uid.JPEG2000, reversible_at([20, 5, 0], num_resolutions=3), False),
+        (uid.HTJ2K, ENCODERS[uid.HTJ2KLossless](PIXELS), False),
+        (uid.JPEGLSNearLossless, imagecodecs.jpegls_encode(PIXELS), False),
+        (uid.JPEGExtended12Bit, ENCODERS[uid.JPEGLosslessSV1](PIXELS), False),
+        (uid.JPEG2000, reversible_at([6]), True),
+        (uid.JPEG2000, imagecodecs.jpeg2k_encode(PIXELS, level=40, reversible=False), True),
+        (uid.JPEGLSNearLossless, imagecodecs.jpegls_encode(PIXELS, level=1), True),
+        (uid.JPEGExtended12Bit, imagecodecs.jpeg8_encode(PIXELS, bitspersample=12), True),
+    ],
+    ids=lambda value: getattr(value, "keyword", ""),
+)
+def test_in_a_syntax_that_may_be_lossy_the_stream_decides(syntax, stream, is_lossy):
+    file = DicomFile.parse(to_bytes(with_stream(VIEW, syntax, stream)))
+    assert file.is_lossy == is_lossy and (is_lossy or np.array_equal(file.frames[0], PIXELS))
+    flagged = with_stream(changed(VIEW, LossyImageCompression="01"), syntax, stream)
+    assert DicomFile.parse(to_bytes(flagged)).is_lossy
 
 
 def test_cut_rle_is_refused():

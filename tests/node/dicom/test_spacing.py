@@ -41,3 +41,12 @@ def test_precedence(values, mm, source):
 @pytest.mark.parametrize("value", [None, b"nan\\nan", b"-0.1\\0.1", b"abc", b"0.1\\", b"1e999\\1"])
 def test_it_is_never_guessed(value):
     assert spacing({"DetectorElementSpacing": b"0.1\\0.1", "PixelSpacing": value}) is None
+
+
+@pytest.mark.parametrize(
+    "written",
+    [b"0.1,0.2", b"0.1, 0.2", b"0,1\\0,2", b"0,1,0,2", b"0.1/0.2", b"0.1 0.2", b".1x.2", b"0,1;0,2"],
+)
+def test_two_sizes_are_read_whatever_parts_them(written):
+    header = DicomFile.parse(encode_file({"SOPInstanceUID": "1.2", "ImagerPixelSpacing": written})).header
+    assert spacing_of(header).mm == (0.1, 0.2)

@@ -238,3 +238,38 @@ def test_an_echo_that_also_proposes_a_compressed_syntax_is_answered(node, other)
         association = AE().associate("127.0.0.1", node.port, [build_context("1.2.840.10008.1.1", syntaxes)])
         assert association.is_established and association.send_c_echo().Status == 0
         association.release()
+
+
+def answer_to(port, calling, called=b"MAMMONODE", version=b"UNIT_1"):
+    """How a request for verification with these very bytes is answered."""
+
+    def item(kind, value):
+        return struct.pack(">BxH", kind, len(value)) + value
+
+    context = bytes([1, 0, 0, 0]) + item(0x30, b"1.2.840.10008.1.1") + item(0x40, b"1.2.840.10008.1.2")
+    user = item(0x51, struct.pack(">L", 16384)) + item(0x52, b"1.2.3") + item(0x55, version)
+    body = struct.pack(">H2x16s16s32x", 1, called, calling)  # which pads the titles with NULs
+    body += item(0x10, b"1.2.840.10008.3.1.1.1") + item(0x20, context) + item(0x50, user)
+    with socket.create_connection(("127.0.0.1", port), timeout=30) as connection:
+        connection.sendall(struct.pack(">BxL", 1, len(body)) + body)
+        return {2: "accepted", 3: "rejected", 7: "aborted"}[connection.recv(1)[0]]
+
+
+@pytest.mark.slow
+def test_padding_of_a_title_does_not_count_and_every_refusal_is_on_record(tmp_path):
+    with Node(tmp_path, senders={"ae_title": "UNIT", "address": "127.0.0.1"}, roles="receive") as node:
+        for title in (b"UNIT", b"  UNIT ", b"UNIT\0\xcd\xcd\xcd"):
+            assert answer_to(node.port, title) == "accepted"
+        assert answer_to(node.port, b"UNIT", version=b"UNIT_1\0\0") == "accepted"
+        for titles in [(b" " * 16,), (b"",), (b"R\xd6NTGEN",), (b"UNIT", b"")]:
+            assert answer_to(node.port, *titles) == "rejected"
+        assert answer_to(node.port, b"UNIT", version=b"\xff" * 40) == "aborted"
+        assert node.stop() == 0
+        rows = node.rows("SELECT detail FROM audit_events WHERE action = 'peer.refused'")
+        assert {(each["ae_title"], each["reason"]) for each in (json.loads(row.detail) for row in rows)} == {
+            ("", "its AE title is blank"),
+            ("R?NTGEN", "no sender has this AE title at this address"),
+            ("UNIT", "it did not call MAMMONODE"),
+            ("", "its association request cannot be read"),
+        }
+        assert "its AE title is blank" in node.log
