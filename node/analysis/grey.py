@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from pydicom import Dataset
 
+from node.dicom.bits import stated_bits
+from node.dicom.kinds import is_close_up
 from node.dicom.purpose import is_for_processing
 from node.dicom.values import number, short, text
 from pipeline.polarity import is_inverted
@@ -28,7 +30,7 @@ def calcium_bright(stored: np.ndarray, header: Dataset) -> tuple[np.ndarray, boo
     ):
         pixels = _invert(pixels)
     upright = _without_padding(pixels, padding)
-    if is_inverted(upright):
+    if is_inverted(upright, partial=is_close_up(header)):
         return _without_padding(_invert(pixels), padding), True
     return upright, False
 
@@ -44,7 +46,8 @@ def _attenuation(pixels: np.ndarray, header: Dataset) -> np.ndarray:
     if text(header, "PixelIntensityRelationship") == "LOG":
         return _invert(pixels) if rises_with_x_rays else pixels
     if not rises_with_x_rays:
-        pixels = ((1 << min(short(header, "BitsStored") or 16, 16)) - 1) - pixels.astype(np.uint16)
+        bits = max(stated_bits(header, 16), int(pixels.max()).bit_length())
+        pixels = ((1 << bits) - 1) - pixels.astype(np.uint16)
     intensities = np.arange(int(pixels.max()) + 1).clip(min=1)
     return np.rint(_LOG_SCALE * np.log(intensities[-1] / intensities)).astype(np.uint16)[pixels]
 
@@ -65,9 +68,11 @@ def _without_padding(pixels: np.ndarray, padding: np.ndarray | None) -> np.ndarr
     """Makes padding as dark as the darkest real pixel."""
     if padding is None:
         return pixels
-    darkest = int(cv2.minMaxLoc(pixels, ~padding)[0])
-    if cv2.minMaxLoc(pixels, padding)[1] <= darkest:
-        return np.maximum(pixels, darkest)
+    darkest, brightest = map(int, cv2.minMaxLoc(pixels, ~padding)[:2])
+    low, high = cv2.minMaxLoc(pixels, padding)[:2]
+    if high <= darkest:
+        is_flat_air = low == high and darkest - low < 0.01 * (brightest - darkest)
+        return pixels if is_flat_air else np.maximum(pixels, darkest)
     # A bright padding value may also be that of a saturated speck. Only what reaches the border is padding.
     flooded = cv2.copyMakeBorder(padding, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=255)
     cv2.floodFill(flooded, None, (0, 0), 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from models.loader import Model
 from pipeline.anatomy.inputs import POSE_SHAPE, sample
+from pipeline.anatomy.lit_field import completed, lit_window, textured
 from pipeline.anatomy.pose import Pose, find_pose
 from pipeline.anatomy.segmentation import brightest_region, regions, segment, window_around
 from pipeline.grid import Grid, Orientation
@@ -34,13 +35,17 @@ def require_breast(mammogram: Mammogram, model: Model) -> None:
 def find_anatomy(mammogram: Mammogram, model: Model) -> Anatomy:
     """Raises `NotAnalyzableError` unless the image shows a breast."""
     samples = sample(mammogram.pixels)
-    pose = _breast_pose(samples, model)
+    tissue = textured(samples) if mammogram.partial and samples.size else None
+    pose = _breast_pose(samples if tissue is None else samples[lit_window(tissue)], model)
     orientation = pose.orientation
-    with_muscle = mammogram.view == "MLO" or (pose.oblique and mammogram.view not in CRANIOCAUDAL_VIEWS)
+    is_oblique = mammogram.view == "MLO" or (pose.oblique and mammogram.view not in CRANIOCAUDAL_VIEWS)
+    with_muscle = is_oblique and not mammogram.partial  # in a part of a breast, half of what it finds is none
     upright = np.ascontiguousarray(orientation.apply(samples))
     breast_mask, muscle_mask = regions(
         segment(upright, partial(_outline_logits, model), with_muscle=with_muscle)
     )
+    if tissue is not None:
+        breast_mask = completed(breast_mask, np.ascontiguousarray(orientation.apply(tissue)), upright)
     grid = Grid(stored_shape=mammogram.pixels.shape, unturned_shape=samples.shape, orientation=orientation)
     if (breast := _stored_outline(breast_mask, grid)) is None:
         raise NotAnalyzableError(_NO_BREAST)
