@@ -6,23 +6,23 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, exists, func, select
 
+from node.analysis.exam import Wholeness, part_in, wholeness
 from node.records import STUDY_KINDS
 from node.state.database.dossier import rows_sharing_uid
 from node.state.database.states import OPEN
-from node.state.database.tables import images, jobs, results, studies, transfers
+from node.state.database.tables import headers, images, jobs, results, studies, transfers
 from node.state.database.transaction import Transaction
 from node.state.database.wakeups import Topic
 
-STANDARD_VIEWS = {(side, view) for side in "LR" for view in ("CC", "MLO")}
+MAX_GRACE_SECONDS = 10  # for the other form of the views; a unit sends it straight after the first
 
 _CONTENTS = (
-    select(
-        *images.c["id", "sop_instance_uid", "side", "view", "is_standard_view", "is_current", "received_at"]
-    )
-    .add_columns(*images.c["rejection", "set_aside_at"], jobs.c.status)
+    select(*images.c["id", "sop_instance_uid", "is_current", "received_at", "rejection", "set_aside_at"])
+    .add_columns(jobs.c.status)
     .join_from(images, jobs)
     .where(images.c.study_id.in_(bindparam("study_ids", expanding=True)))
 )
+_HEADERS = select(headers).join(images).where(images.c.study_id.in_(bindparam("study_ids", expanding=True)))
 _LAST_REPORT = select(func.max(results.c.created_at)).where(
     results.c.study_id.in_(bindparam("study_ids", expanding=True)), results.c.kind.in_(STUDY_KINDS)
 )
@@ -48,16 +48,23 @@ def schedule_report(transaction: Transaction, study_id: int, quiet_seconds: floa
     contents = transaction.execute(_CONTENTS, ours).all()
     due_at = None
     if not any(image.status in OPEN for image in contents):
-        quiet_at = max(image.received_at for image in contents) + timedelta(seconds=quiet_seconds)
-        is_whole = _views(contents, transaction.connection.scalar(_LAST_REPORT, ours)) >= STANDARD_VIEWS
-        due_at = transaction.now if is_whole else max(quiet_at, transaction.now)
+        waits = {
+            Wholeness.WHOLE: 0,
+            Wholeness.LIKELY: min(quiet_seconds / 4, MAX_GRACE_SECONDS),
+            Wholeness.OPEN: quiet_seconds,
+        }
+        wait = timedelta(seconds=waits[_wholeness(transaction.connection, ours, contents)])
+        last_at = max(image.received_at for image in contents)
+        due_at = max(last_at + wait, transaction.now) if wait else transaction.now
         transaction.wake(Topic.REPORTS)
     for number in ours["study_ids"]:
         transaction.update(studies, number, report_due_at=due_at)
 
 
-def _views(contents: Sequence[Row[Any]], reported_at: datetime | None) -> set[tuple[str, str]]:
-    """Those that need no waiting for. Once one image comes corrected, the others may be about to."""
+def _wholeness(connection: Connection, ours: dict[str, list[int]], contents: Sequence[Row[Any]]) -> Wholeness:
+    """Once one image comes corrected, the others may be about to."""
+    reported_at = connection.scalar(_LAST_REPORT, ours)
+    parts = {row.image_id: part_in(row.header) for row in connection.execute(_HEADERS, ours)}
     firsts = {image.sop_instance_uid: image.id for image in sorted(contents, key=lambda image: -image.id)}
     standing = [
         image for image in contents if image.is_current and not (image.rejection or image.set_aside_at)
@@ -67,7 +74,10 @@ def _views(contents: Sequence[Row[Any]], reported_at: datetime | None) -> set[tu
         for image in standing
         if firsts[image.sop_instance_uid] != image.id and (not reported_at or image.received_at > reported_at)
     ]
-    return {(image.side, image.view) for image in corrected or standing if image.is_standard_view}
+    exam, anew = ({parts[image.id] for image in each if image.id in parts} for each in (standing, corrected))
+    if anew and {part.place for part in exam if part.place} - {part.place for part in anew}:
+        return Wholeness.OPEN
+    return wholeness(exam)
 
 
 def complete_studies(connection: Connection, now: datetime, count: int) -> list[int]:
