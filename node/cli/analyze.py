@@ -3,20 +3,32 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.cli.shared import Models, Point
-from node.records import DEFAULT_KINDS, AnalysisOptions, ResultKind, Status
+from node.cli.shared import (
+    Format,
+    ImageKinds,
+    Models,
+    Point,
+    Spacing,
+    Threshold,
+    checked_spacing,
+    chosen_image_kinds,
+    chosen_names,
+    chosen_point,
+)
+from node.records import DEFAULT_IMAGE_KINDS, DEFAULT_KINDS, AnalysisOptions, ResultKind, Status
 from node.terminal.text import printable
-from pipeline.names import DEFAULT_METHOD, DEFAULT_OPERATING_POINT, MethodName
+from pipeline.names import DEFAULT_METHOD, MethodName
 
 if TYPE_CHECKING:
     from node.batch.analyze.records import FileResult, Task
+    from node.batch.analyze.studies import StudyFile
 
 DEFAULT_TIMEOUT_SECONDS = 300
 MAX_DEFAULT_WORKERS = 8  # each may need most of a gigabyte
@@ -38,10 +50,7 @@ def analyze(
         ),
     ],
     method: Annotated[MethodName, typer.Option(help="The method to run.")] = DEFAULT_METHOD,
-    spacing: Annotated[
-        float | None,
-        typer.Option(metavar="MM", help="The pixel size of images that state none, such as pictures."),
-    ] = None,
+    spacing: Spacing = None,
     view: Annotated[
         View | None, typer.Option(case_sensitive=False, help="The view of images that state none.")
     ] = None,
@@ -49,7 +58,15 @@ def analyze(
         Path | None,
         typer.Option(metavar="DIR", help="A folder for the DICOM results and an overlay of each image."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each file.")] = False,
+    form: Annotated[
+        Format | None,
+        typer.Option(
+            "--format",
+            case_sensitive=False,
+            help="JSON has a line for each file, and CSV a row for each cluster.  [default: table]",
+        ),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
     workers: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Processes; by default one for each core, up to 8.")
     ] = None,
@@ -63,14 +80,16 @@ def analyze(
     stages: Annotated[
         bool, typer.Option("--stages", help="Put a picture of each step of the method in --out.")
     ] = False,
-    operating_point: Point = DEFAULT_OPERATING_POINT,
+    operating_point: Point = None,
+    threshold: Threshold = None,
     models: Models = None,
+    image_kinds: ImageKinds = None,
     for_processing: Annotated[
-        bool, typer.Option("--for-processing", help="Analyze For Processing images too.")
+        bool, typer.Option("--for-processing", help="Add For Processing to the kinds.")
     ] = False,
     other_classes: Annotated[
         bool,
-        typer.Option("--other-classes", help="Analyze mammograms stored as CR, DX or Secondary Capture too."),
+        typer.Option("--other-classes", help="Add CR, DX and Secondary Capture to the kinds."),
     ] = False,
     timeout: Annotated[
         int | None,
@@ -86,24 +105,26 @@ def analyze(
 
     The exit status is 1 if any file failed, and 2 for a wrong call.
     """
-    if spacing is not None and not 0.001 <= spacing <= 1000:
-        raise typer.BadParameter("give the size of a pixel in mm, such as 0.07", param_hint="--spacing")
+    if as_json and form not in (None, Format.JSON):
+        raise typer.BadParameter(f"give it or --format {form}, not both", param_hint="--json")
     if (stages or results) and not out:
         raise typer.BadParameter("--results and --stages need a folder to write in", param_hint="--out")
     options = AnalysisOptions(
         method=method,
-        operating_point=operating_point,
+        operating_point=chosen_point(operating_point, threshold),
         models_dir=models,
-        spacing_mm=spacing,
+        spacing_mm=checked_spacing(spacing),
         view=view and str(view),
+        image_kinds=chosen_image_kinds(image_kinds, DEFAULT_IMAGE_KINDS),
         for_processing=for_processing,
         other_classes=other_classes or None,
-        kinds=_kinds(results) if out else frozenset(),
+        kinds=chosen_names(results or list(DEFAULT_KINDS), ResultKind, "--results") if out else frozenset(),
     )
     from node.batch.analyze.inputs import find_inputs
     from node.batch.analyze.outputs import make_folder
     from node.batch.analyze.records import Task
     from node.batch.analyze.run import run_here, run_in_workers
+    from node.batch.analyze.studies import in_studies
     from node.terminal.progress import track
 
     inputs, task = find_inputs(paths, out), Task(options=options, out=out, stages=stages)
@@ -115,36 +136,34 @@ def analyze(
     else:
         count = workers or min(os.cpu_count() or 1, MAX_DEFAULT_WORKERS)
         running = run_in_workers(inputs, task, count, timeout or DEFAULT_TIMEOUT_SECONDS)
-    counts = _present(track(running, "Files", len(inputs)), task, as_json=as_json)
+    files = in_studies(inputs, track(running, "Files", len(inputs)))
+    counts = _present(files, task, Format.JSON if as_json else form or Format.TABLE)
     raise typer.Exit(1 if counts[Status.FAILED] else 0)
 
 
-def _kinds(results: list[str] | None) -> frozenset[ResultKind]:
-    names = ",".join(results or DEFAULT_KINDS).lower().replace(",", " ").split()
-    if unknown := set(names) - set(ResultKind):
-        raise typer.BadParameter(
-            f"{min(unknown)!r} is not one of {', '.join(ResultKind)}", param_hint="--results"
-        )
-    return frozenset(map(ResultKind, names))
-
-
-def _present(results: "Iterable[FileResult]", task: "Task", *, as_json: bool) -> Counter[Status]:
-    from node.batch.analyze.outputs import Studies
+def _present(files: "Iterable[StudyFile]", task: "Task", form: Format) -> Counter[Status]:
     from node.cli import print_analysis
 
     counts: Counter[Status] = Counter()
-    rows, studies, stdout = [], Studies(), sys.stdout  # a progress bar on a terminal takes over `sys.stdout`
-    for result in results:
-        counts[result.outcome.status] += 1
-        if as_json:
-            print(print_analysis.as_json(result, task.options.method), file=stdout, flush=True)
-        else:
-            rows += print_analysis.as_rows(result)
-        if task.out and (conflict := studies.add(result)):
-            print(f"{printable(result.file.path)} is reported apart. {conflict}.", file=sys.stderr)
-    if not as_json:
-        print(print_analysis.as_table(rows, counts))
+    stdout = sys.stdout  # a progress bar on a terminal takes over `sys.stdout`
+
+    def settled() -> "Iterator[StudyFile]":
+        for file in files:
+            counts[file.result.outcome.status] += 1
+            if file.conflict:
+                path = printable(file.result.file.path)
+                print(f"{path} is reported apart. {file.conflict}.", file=sys.stderr)
+            if task.out and file.study and file.is_first:
+                file.study.write_reports(task.out, task.options.kinds)
+            yield file
+
+    if form is Format.CSV:
+        stdout.buffer.writelines(print_analysis.as_csv(settled(), task.options.method))
+    elif form is Format.JSON:
+        for file in settled():
+            print(print_analysis.as_json(file, task.options.method), file=stdout, flush=True)
+    else:
+        print(print_analysis.as_text(settled()))
     if task.out:
-        studies.write_reports(task.out, task.options.kinds)
         print(f"Results are in {printable(task.out)}", file=sys.stderr)
     return counts

@@ -3,11 +3,16 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from node.errors import NodeError
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 IMAGE_SUFFIXES = {".dcm", ".dicom", ".dic", ".ima", ".png", ".pgm", ".tif", ".tiff", ".jpg", ".jpeg"}
 _OUTPUT_NAME = re.compile(r"(?P<name>.+)\.([a-z-]+\.(dcm|png)|stages)", re.DOTALL)
@@ -17,11 +22,11 @@ _MAX_NAME_BYTES = 180  # leaves room for a number and a kind within a file syste
 @dataclass(frozen=True)
 class Input:
     path: Path
-    name: str  # no other input, and nothing already in the output folder, has it
+    name: str  # with its folders. No other input, and nothing already in the output folder, has it
     must_be_image: bool  # false for a stray file in a folder, such as a disc's viewer or its README
 
 
-def find_inputs(paths: Iterable[Path], out: Path | None) -> list[Input]:
+def find_inputs(paths: Sequence[Path], out: Path | None) -> list[Input]:
     found: dict[str, tuple[Path, bool]] = {}
     for path in paths:
         for file, expected in _expand(path, out):
@@ -29,12 +34,37 @@ def find_inputs(paths: Iterable[Path], out: Path | None) -> list[Input]:
             found[key] = (file, expected or found.get(key, (file, False))[1])
     if not found:
         raise NodeError("There is no file to analyze in the given folders")
-    names = _Names(out)
-    return [Input(path, names.new(path), expected) for path, expected in found.values()]
+    top = os.path.commonpath([os.path.abspath(each if each.is_dir() else each.parent) for each in paths])  # noqa: PTH100
+    names = cache(lambda folder: _Names(out and out / folder))
+    inputs = []
+    for key, (path, expected) in found.items():
+        folder = Path(key).parent.relative_to(top)
+        inputs.append(Input(path, str(folder / names(folder).new(path)), expected))
+    return inputs
+
+
+def files_below(folder: Path, but: Path | None = None) -> Iterator[Path]:
+    return _walk(folder, but and but.resolve(), set())
+
+
+def header_of(path: Path) -> "Dataset | None":
+    """As much as can be read of it, or None for what is no DICOM file."""
+    from node.dicom.header import SIGNATURE_BYTES, looks_like_dicom, salvage_header
+
+    try:
+        if not path.is_file():  # a pipe can be read only once
+            return None
+        with path.open("rb") as file:
+            if not looks_like_dicom(file.read(SIGNATURE_BYTES)):
+                return None
+            file.seek(0)
+            return salvage_header(file)
+    except (OSError, NodeError):
+        return None
 
 
 def _expand(path: Path, out: Path | None) -> Iterator[tuple[Path, bool]]:
-    for file in _walk(path, out and out.resolve(), set()) if path.is_dir() else [path]:
+    for file in files_below(path, but=out) if path.is_dir() else [path]:
         if file.name.upper() == "DICOMDIR" and (listed := _listed_in(file)):
             yield from ((each, True) for each in listed)
         else:
@@ -79,6 +109,8 @@ def _on_disk(path: Path, parts: list[str]) -> Path:
 
 
 class _Names:
+    """Of one output folder."""
+
     def __init__(self, out: Path | None) -> None:
         existing = out.iterdir() if out and out.is_dir() else ()
         outputs = (_OUTPUT_NAME.fullmatch(each.name) for each in existing)

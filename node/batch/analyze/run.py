@@ -4,9 +4,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
 from node.analysis.outcome import Outcome
-from node.batch.analyze.inputs import Input
+from node.batch.analyze.inputs import Input, header_of
 from node.batch.analyze.records import FileResult, Task
-from node.errors import NodeError
 from node.records import Status
 
 
@@ -47,12 +46,7 @@ def run_in_workers(
 def _unfinished(file: Input, why: str) -> FileResult:
     """With its identity if that can be had, so that its study's reports still account for it."""
     from node.analysis.identity import identify
-    from node.dicom.header import salvage_header
 
-    try:
-        with file.path.open("rb") as opened:
-            identity = identify(salvage_header(opened))
-    except (OSError, NodeError):
-        identity = None
+    identity = identify(header) if (header := header_of(file.path)) else None
     outcome = Outcome(status=Status.FAILED, reason=f"The analysis did not finish: {why}")
     return FileResult(file=file, outcome=outcome, identity=identity)

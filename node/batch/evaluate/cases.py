@@ -3,25 +3,51 @@
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+from node.analysis.files import read_file
+from node.analysis.mammogram import read_dicom
+from node.batch.analyze.inputs import header_of
 from node.batch.evaluate.gallery import Tile, tiles_of
 from node.batch.evaluate.labels import LabelledImage
+from node.batch.evaluate.labels.names import plain_name
+from node.batch.evaluate.labels.reading import is_speck_sized
+from node.dicom.kinds import kinds_of
+from node.dicom.pixels import DicomFile
+from node.dicom.values import words
+from node.dicom.views import side_of
 from node.errors import NodeError
-from node.records import AnalysisOptions
+from node.records import AnalysisOptions, ImageKind
 from node.workers.pool import LocalWorkers
 from pipeline.methods import load_method
-from pipeline.records import NotAnalyzableError
+from pipeline.records import Mammogram, NotAnalyzableError
 from pipeline.scoring import MISSED, Overlap, hit_score, overlap, specks_found
 
 DEADLINE_SECONDS = 600
+_SIDES = {"L": "L", "LEFT": "L", "R": "R", "RIGHT": "R"}
 _NOTHING = Overlap(dice=0, false_positive=0, false_negative=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stated:
+    """What the image's own header says. A picture says nothing."""
+
+    kinds: tuple[ImageKind, ...] = ()
+    side: str = ""
+    study_uid: str = ""
+
+    @classmethod
+    def by(cls, image: LabelledImage) -> "Stated":
+        if not (header := header_of(image.path)):
+            return cls()
+        return cls(kinds=kinds_of(header), side=side_of(header), study_uid=words(header, "StudyInstanceUID"))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
     image: LabelledImage
+    stated: Stated = Stated()
     failure: str | None = None
     cpu_seconds: float | None = None  # from file to findings
     hit_scores: tuple[float, ...]  # for each labelled cluster, the score of the best hit, or MISSED
@@ -29,7 +55,31 @@ class Case:
     specks_found: int = 0
     breast: Overlap | None  # None where not labelled
     pectoral: Overlap | None
+    unsearched: float = 0  # the share of the breast
+    tiny_labels: int = 0  # labelled clusters that are too small to be one
     tiles: tuple[Tile, ...] = ()
+
+    @property
+    def patient_key(self) -> tuple[str, str]:
+        """Where the labels name no patient, a study stands for one."""
+        is_named = self.image.patient != plain_name(self.image.file)
+        return (
+            self.image.patient_key if is_named or not self.stated.study_uid else ("", self.stated.study_uid)
+        )
+
+    @property
+    def side(self) -> str | None:
+        sides = (self.stated.side, _SIDES.get(self.image.side or ""))
+        return next((side for side in sides if side in ("L", "R")), None)
+
+    @property
+    def is_clear(self) -> bool:
+        """An image that failed has no marks, and that is no merit of the method's."""
+        return self.image.is_clear and self.failure is None
+
+    @property
+    def is_benign(self) -> bool:
+        return self.image.is_benign and self.failure is None
 
     @classmethod
     def failed(cls, image: LabelledImage, error: BaseException) -> "Case":
@@ -38,6 +88,7 @@ class Case:
         ours = isinstance(error, NodeError | NotAnalyzableError)
         return cls(
             image=image,
+            stated=Stated.by(image),
             failure=str(error) if ours else f"The analysis raised {type(error).__name__}",
             hit_scores=(MISSED,) * len(image.clusters),
             breast=_NOTHING if image.breast else None,
@@ -63,7 +114,7 @@ def _run_case(options: AnalysisOptions, gallery: bool, image: LabelledImage) -> 
     method = load_method(options.method, options.operating_point, options.models_dir)
     started = time.process_time()
     try:
-        mammogram = image.load()
+        mammogram = _load(image, options)
         findings = method(mammogram)
     except Exception as error:
         return Case.failed(image, error)
@@ -71,11 +122,21 @@ def _run_case(options: AnalysisOptions, gallery: bool, image: LabelledImage) -> 
     shape, spacing_mm = mammogram.pixels.shape, mammogram.spacing_mm
     return Case(
         image=image,
+        stated=Stated.by(image),
         cpu_seconds=cpu_seconds,
         hit_scores=tuple(hit_score(findings.clusters, label, spacing_mm) for label in image.clusters),
         cluster_scores=tuple(float(cluster.score) for cluster in findings.clusters),
         specks_found=specks_found(findings.calcifications, image.specks, spacing_mm),
         breast=overlap(findings.breast, image.breast, shape) if image.breast else None,
         pectoral=overlap(findings.pectoral, image.pectoral, shape) if image.pectoral else None,
+        unsearched=findings.unsearched.share if findings.unsearched else 0,
+        tiny_labels=sum(is_speck_sized(label, max(spacing_mm)) for label in image.clusters),
         tiles=tuple(tiles_of(image, mammogram, findings)) if gallery else (),
     )
+
+
+def _load(image: LabelledImage, options: AnalysisOptions) -> Mammogram:
+    data, options, _ = read_file(image.path, replace(options, spacing_mm=image.spacing_mm, view=image.view))
+    mammogram = read_dicom(DicomFile.parse(data), options).mammogram
+    image.check_fit(mammogram)
+    return mammogram

@@ -20,7 +20,7 @@ def plot_froc(curves: Iterable[tuple[str, Summary]], title: str, path: Path) -> 
     for name, summary in curves:
         if not summary.froc:
             continue
-        rates, shares = np.array(summary.froc).T
+        rates, shares = np.array([corner[:2] for corner in summary.froc]).T
         marked, false = summary.figures["sensitivity"], summary.figures["false_marks"]
         widest = max(widest, false.value)
         (line,) = axes.step([*rates, rates[-1] + 1000], 100 * np.append(shares, shares[-1]), where="post")

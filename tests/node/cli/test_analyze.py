@@ -1,4 +1,7 @@
+import csv
+import io
 import json
+import re
 import subprocess
 
 import cv2
@@ -9,14 +12,19 @@ from pydicom.fileset import FileSet
 from typer.testing import CliRunner
 
 from models.loader import ModelError
+from node.analysis.identity import identify
 from node.analysis.image import analyze_dicom
 from node.batch.analyze import run
+from node.batch.analyze.inputs import header_of
+from node.batch.analyze.records import FileResult
 from node.cli.demo.phantom import generate_view
 from node.cli.main import app
 from node.errors import NodeError
 from node.records import AnalysisOptions, ResultKind
 from pipeline.outlines import fill_outline
+from pipeline.records import Unsearched
 from tests.support.dicom_files import cells_of, changed, tiny_view, to_bytes, without_meta
+from tests.support.findings import analyzed
 from tests.support.needs import MAMMONODE
 from tests.support.readback import BREAST, masks_in, read, shapes_in
 from tests.support.validators import iod_errors
@@ -53,21 +61,21 @@ def test_a_line_of_json_for_each_file_whatever_became_of_it(tmp_path):
     save(tmp_path / "c.dcm", to_bytes(MAGNIFIED))
     command = [*MAMMONODE, "analyze", "b.dcm", "a.dcm", "c.dcm", "--json", "--workers", "2"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    failed, analyzed, skipped = map(json.loads, done.stdout.splitlines())
+    failed, good, skipped = map(json.loads, done.stdout.splitlines())
     assert done.returncode == 1 and done.stderr.endswith("Files: 3 of 3\n")
-    assert list(analyzed.items())[:7] == [
+    assert list(good.items())[:7] == [
         *[("file", "a.dcm"), ("status", "analyzed"), ("reason", None), ("method", "speck-net")],
         *[("spacing_mm", [0.15, 0.15]), ("l_max_px", 7), ("a_max_px", 39)],
     ]
     findings = analyze_dicom(to_bytes(VIEW), AnalysisOptions()).outcome.findings
-    assert np.allclose(analyzed["breast"], findings.breast, atol=0.01)
-    assert [each["marked"] for each in analyzed["clusters"]] == [each.marked for each in findings.clusters]
-    cluster = analyzed["clusters"][0]
+    assert np.allclose(good["breast"], findings.breast, atol=0.01)
+    assert [each["marked"] for each in good["clusters"]] == [each.marked for each in findings.clusters]
+    cluster = good["clusters"][0]
     assert cluster["center"] == pytest.approx(findings.clusters[0].center, abs=0.01)
     assert cluster["calcifications"][0].keys() >= {"x", "y", "score", "length_mm"}
-    assert all(each in analyzed["calcifications"] for each in cluster["calcifications"])
+    assert all(each in good["calcifications"] for each in cluster["calcifications"])
     for line, status, reason in ((failed, "failed", "cut short"), (skipped, "skipped", "magnified")):
-        assert line.keys() == analyzed.keys() and line["status"] == status and reason in line["reason"]
+        assert line.keys() == good.keys() and line["status"] == status and reason in line["reason"]
         assert line["clusters"] is line["calcifications"] is line["breast"] is None
 
 
@@ -75,38 +83,114 @@ def test_the_table_cannot_steer_a_terminal(analyze, tmp_path):
     save(tmp_path / "in" / "[red]\x1b[2J.dcm", to_bytes(VIEW))
     save(tmp_path / "in" / "b.dcm", to_bytes(MAGNIFIED))
     result = analyze("in")
-    header, first, second, _, total = result.stdout.splitlines()
+    header, first, second, *_, total = result.stdout.splitlines()
+    assert "\x1b" not in result.stdout
     assert result.exit_code == 0 and header.split() == ["File", "View", "Status", "Result"]
     assert (
-        first.startswith("in/[red]?[2J.dcm  L MLO  analyzed  Cluster at x ") and "A magnified view" in second
+        " ".join(first.split()).startswith("in/[red]?[2J.dcm L MLO analyzed Cluster at x ")
+        and "A magnified view" in second
     )
     assert total.startswith("1 analyzed, 1 skipped, 0 failed.") and "research use" in total
 
 
 def test_out_holds_what_the_node_would_send(analyze, tmp_path):
     save(tmp_path / "a" / "IM1", to_bytes(VIEW))
-    save(tmp_path / "b" / "im1.dcm", to_bytes(generate_view("R", "CC")))
+    save(tmp_path / "a" / "im1.dcm", to_bytes(generate_view("R", "CC")))
     save(tmp_path / "c" / "IM1", to_bytes(MAGNIFIED))
-    save(tmp_path / "d" / "copy", to_bytes(VIEW, uid.RLELossless))
+    save(tmp_path / "d" / "e" / "copy", to_bytes(VIEW, uid.RLELossless))
     result = analyze(".", "--out", "out", "--json")
     out = tmp_path / "out"
-    assert sorted(path.name for path in out.iterdir()) == [
-        *("IM1.cad-sr.dcm", "IM1.measurement-sr.dcm", "IM1.overlay.png", "IM1.seg.dcm"),
-        *("copy.overlay.png", "copy.seg.dcm", "im1-2.overlay.png", "im1-2.seg.dcm"),
+    assert sorted(str(path.relative_to(out)) for path in out.rglob("*.*")) == [
+        *("a/IM1.cad-sr.dcm", "a/IM1.measurement-sr.dcm", "a/IM1.overlay.png", "a/IM1.seg.dcm"),
+        *("a/im1-2.overlay.png", "a/im1-2.seg.dcm", "d/e/copy.overlay.png", "d/e/copy.seg.dcm"),
     ]
-    assert cv2.imread(str(out / "IM1.overlay.png")).shape == (1100, 800, 3)
+    assert cv2.imread(str(out / "a/IM1.overlay.png")).shape == (1100, 800, 3)
     line = result.lines[0]
     assert np.array_equal(
-        masks_in(read((out / "IM1.seg.dcm").read_bytes()))[BREAST], fill_outline(line["breast"], (1100, 800))
+        masks_in(read((out / "a/IM1.seg.dcm").read_bytes()))[BREAST],
+        fill_outline(line["breast"], (1100, 800)),
     )
-    shapes = shapes_in(read((out / "IM1.measurement-sr.dcm").read_bytes()))
+    shapes = shapes_in(read((out / "a/IM1.measurement-sr.dcm").read_bytes()))
     assert len(shapes) == 3 and shapes[MAGNIFIED.SOPInstanceUID].frame is not None
     specks = [(each["x"], each["y"]) for each in line["clusters"][0]["calcifications"]]
     assert np.allclose(shapes[VIEW.SOPInstanceUID].clusters[0][1], specks, atol=0.01)
 
-    before = {path: path.read_bytes() for path in out.iterdir()}
+    before = {path: path.read_bytes() for path in out.rglob("*.*")}
     assert len(analyze(".", "--out", "out", "--json").lines) == 4
-    assert len(list(out.iterdir())) == 16 and all(path.read_bytes() == data for path, data in before.items())
+    assert len(list(out.rglob("*.*"))) == 16 and all(
+        path.read_bytes() == data for path, data in before.items()
+    )
+
+
+def test_the_lesions_of_each_study_in_every_format(analyze, tmp_path):
+    """Two patients' views lie mixed, and one has an ID that a spreadsheet would run."""
+    formula = {"PatientID": "=cmd|'/c calc'!A1", "AccessionNumber": "@1"}
+    save(tmp_path / "1.dcm", to_bytes(changed(generate_view("L", "CC"), **formula)))
+    save(tmp_path / "2.dcm", to_bytes(generate_view("L", "CC", seed=1)))
+    save(tmp_path / "3.dcm", to_bytes(changed(VIEW, **formula)))
+    save(tmp_path / "4.dcm", to_bytes(changed(generate_view("R", "CC"), **formula))[:-100])
+    first, other, third, failed = lines = analyze(".", "--format", "json").lines
+    assert [line["file"] for line in lines] == ["1.dcm", "2.dcm", "3.dcm", "4.dcm"]
+    assert [first[key] for key in ("patient_id", "accession_number", "study_uid", "unit", "kinds")] == [
+        *(*formula.values(), VIEW.StudyInstanceUID, "PHANTOM", ["plain"])
+    ]
+    paired, alone, partner = (line["clusters"][0] for line in (first, other, third))
+    assert paired["lesion"] == partner["lesion"] == alone["lesion"] == 1
+    assert list(paired["location"]) == ["quadrant", "clock", "depth", "from_nipple_mm"]
+    assert paired["location"] == partner["location"] and paired["location"]["quadrant"] == "upper outer"
+    assert alone["location"]["quadrant"] is alone["location"]["clock"] is None
+    assert len(first["nipple"]) == 2 and failed["nipple"] is None
+
+    rows = list(csv.DictReader(io.StringIO(analyze(".", "--format", "CSV").stdout_bytes.decode("utf-8-sig"))))
+    assert len(rows) == sum(len(line["clusters"] or [None]) for line in lines)
+    assert (rows[0]["patient_id"], rows[0]["accession_number"]) == ("'=cmd|'/c calc'!A1", "'@1")
+    assert (rows[0]["marked"], rows[0]["lesion"], rows[0]["quadrant"]) == ("yes", "1", "upper outer")
+    assert [float(rows[0][key]) for key in ("score", "x", "y")] == [paired["score"], *paired["center"]]
+    assert (rows[-1]["result"], rows[-1]["marked"]) == ("not analyzed", "") and "cut short" in rows[-1][
+        "reason"
+    ]
+
+    text = analyze(".").stdout
+    assert text.count("1. Left breast, ") == 2 and text.count("seen in both views") == 1
+    assert "accession @1, unit PHANTOM" in text and "Images not analyzed: 1 of 3." in text
+
+
+def test_a_partly_searched_image_never_reads_as_clear(analyze, tmp_path, monkeypatch):
+    view = generate_view("R", "CC")
+    part = Unsearched(share=0.4, regions=(((0, 0), (99, 0), (99, 99)),))
+    outcomes = {
+        "part": analyzed(view, [], (), unsearched=part)[0].outcome,
+        "whole": analyzed(view, [], ())[0].outcome,
+    }
+    monkeypatch.setattr(
+        run,
+        "run_here",
+        lambda file, _: FileResult(
+            file=file, outcome=outcomes[file.name], identity=identify(header_of(file.path))
+        ),
+    )
+    for name in outcomes:
+        save(tmp_path / name, to_bytes(view))
+    assert [analyze(name, "--json").lines[0]["unsearched"] for name in outcomes] == [
+        *({"share": 0.4, "regions": [[[0, 0], [99, 0], [99, 99]]]}, None)
+    ]
+    rows = [next(csv.DictReader(io.StringIO(analyze(name, "--format", "csv").stdout))) for name in outcomes]
+    assert [(row["result"], row["unsearched_share"]) for row in rows] == [
+        *(("partly searched, no mark", "0.4"), ("no mark", "0"))
+    ]
+    text = analyze("part").stdout
+    assert text.count("partly searched") == 3 and not re.search("No cluster marked.?$", text, re.MULTILINE)
+    assert "No cluster marked.\n" in analyze("whole").stdout
+
+
+def test_a_threshold_and_the_kinds_decide_what_is_marked(analyze, tmp_path):
+    save(tmp_path / "a.dcm", to_bytes(VIEW))
+    score = analyze("a.dcm", "--json").lines[0]["clusters"][0]["score"]
+    for threshold, lesion in ((score, 1), (score + 1e-9, None)):
+        (line,) = analyze("a.dcm", "--json", "--threshold", str(threshold)).lines
+        cluster = line["clusters"][0]
+        assert (line["threshold"], cluster["marked"], cluster["lesion"]) == (threshold, bool(lesion), lesion)
+    assert analyze("a.dcm", "--json", "--image-kinds", "Synthesized, spot").lines[0]["status"] == "skipped"
 
 
 def test_conflicting_files_are_never_reported_together(analyze, tmp_path):
@@ -218,6 +302,12 @@ def test_the_operating_point_and_the_method_are_used(analyze, tmp_path):
         "a.dcm --stages",
         "a.dcm --out o --results pdf",
         "a.dcm --method none",
+        "a.dcm --threshold 0",
+        "a.dcm --threshold 80",
+        "a.dcm --threshold nan",
+        "a.dcm --threshold 0.5 --operating-point specific",
+        "a.dcm --image-kinds tomo",
+        "a.dcm --json --format csv",
     ],
 )
 def test_a_wrong_call(arguments, analyze, tmp_path):

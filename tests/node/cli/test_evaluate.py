@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from node.cli.demo.phantom import generate_view, planted_specks
+from tests.support.dicom_files import changed, to_bytes
 from tests.support.needs import MAMMONODE
 
 pytestmark = pytest.mark.slow
@@ -73,6 +74,41 @@ def test_mistakes_are_counted_and_pictured(labels, tmp_path):
     assert "### [bold]$\\x$?[2J" in done.stdout
     for name in ("froc", "misses", "false-marks", "poor-outlines"):
         assert cv2.imread(str(tmp_path / f"{name}.png")).std() > 10
+
+
+def test_a_spreadsheet_of_lesions_gives_figures_by_kind_and_a_threshold_that_holds(tmp_path):
+    synthesized = ["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "GENERATED_2D"]
+    views = {
+        "lcc": generate_view("L", "CC"),
+        "lmlo": changed(generate_view("L", "MLO"), ImageType=synthesized),
+        "rcc": generate_view("R", "CC"),
+    }
+    (tmp_path / "images").mkdir()
+    for name, view in views.items():
+        (tmp_path / "images" / f"{name}.dcm").write_bytes(to_bytes(view))
+    rows = ["File name;Centre X;Centre Y;Radius"]
+    for view in ("CC", "MLO"):
+        x, y = np.mean([speck.center for speck in planted_specks(side="L", view=view)], axis=0)
+        rows.append(f"L{view};{x:.1f};{y:.1f};40".replace(".", ","))
+    (tmp_path / "lesions.csv").write_text("\r\n".join(rows), "utf-16")
+    call = (tmp_path / "lesions.csv", "--images", tmp_path / "images", "--encoding", "utf-16", "--workers", 1)
+
+    result = json.loads(evaluate(*call, "--unlabelled", "clear", "--json", "--out", tmp_path / "out").stdout)
+    figures = result["overall"]["figures"]
+    counts = [figures[key]["of"] for key in ("sensitivity", "breast_sensitivity", "patient_sensitivity")]
+    assert counts == [2, 1, 1] and figures["false_marks"]["of"] == 1
+    assert {kind: each["images"] for kind, each in result["kinds"].items()} == {"plain": 2, "synthesized": 1}
+    tables = " ".join((tmp_path / "out" / "figures.md").read_text().split())
+    assert f"% | {figures['sensitivity_at_0.1']['threshold']} |" in tables
+    assert "Of the kind synthesized 2D: 1 images" in tables and "taken as clear: 1 (rcc.dcm)" in tables
+
+    threshold = result["overall"]["froc_thresholds"][result["overall"]["froc"].index([0, 0.5])]
+    text = " ".join(evaluate(*call, "--threshold", threshold).stdout.split())
+    assert f"at threshold {threshold}," in text and "Clusters marked | 50.0 % | 1 / 2" in text
+    assert "not taken as clear: 1 (rcc.dcm)" in text and "False marks" not in text
+
+    done = evaluate(*call, "--image-kinds", "cr")
+    assert done.returncode == 1 and done.stderr.count("Counted as missed") == 3
 
 
 @pytest.mark.parametrize(

@@ -25,3 +25,19 @@ def test_a_folder_that_links_to_itself_is_read_once(tmp_path):
     (tmp_path / "a.dcm").touch()
     (tmp_path / "again").symlink_to(tmp_path)
     assert [each.path.name for each in find_inputs([tmp_path, tmp_path / "a.dcm"], None)] == ["a.dcm"]
+
+
+@pytest.mark.parametrize(
+    ("paths", "names"),
+    [
+        (["in"], ["a/x", "b/c/x"]),
+        (["in/a", "in/b"], ["a/x", "b/c/x"]),
+        (["in/b/c/x.dcm"], ["x"]),
+        (["in/a/x.dcm", "in/a/../b/c"], ["a/x", "b/c/x"]),
+    ],
+)
+def test_outputs_keep_the_folders_below_what_the_inputs_share(tmp_path, paths, names):
+    for file in (tmp_path / "in/a/x.dcm", tmp_path / "in/b/c/x.dcm"):
+        file.parent.mkdir(parents=True)
+        file.touch()
+    assert [each.name for each in find_inputs([tmp_path / path for path in paths], None)] == names

@@ -52,6 +52,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path):
         ({"file": "b.dcm", "calcifications": "no"}, "'none', 'present' or 'unknown'"),
         ({"file": "b.dcm", "calcifications": "none", "clusters": [TRIANGLE]}, "none, yet clusters"),
         ({"file": "b.dcm", "specks": [[50, 50, 3, 3]]}, "not a corner and a size"),
+        ({"file": "b.dcm", "boxes": [[50, 50, 3, 3]]}, "not a corner and a size"),
+        ({"file": "b.dcm", "masks": "absent.png"}, "the mask cannot be read"),
+        ({"file": "b.dcm", "split": "Test."}, "elsewhere written 'test'"),
         ({"file": "b.png", "kind": "lesion"}, "spacing_mm: Field required"),
         ({"file": "b.PNG"}, "a picture needs spacing_mm"),
         (FIRST | {"file": "./a.png"}, "the same file as line 1"),
@@ -65,6 +68,21 @@ def test_a_bad_line_is_named_without_its_patient(tmp_path, line, message):
     with pytest.raises(LabelsError, match=f"line 3: .*{message}") as raised:
         read_labels(labels(tmp_path, FIRST, "", line))
     assert "Doe" not in str(raised.value)
+
+
+def test_names_that_look_the_same_are_the_same(tmp_path):
+    typed, pasted = "Salle \u00e9 2", "Salle\u00a0e\u0301 \u202f2\u200b"
+    (tmp_path / pasted).mkdir()
+    (tmp_path / pasted / "a.dcm").touch()
+    lines = [
+        {"file": f"{typed}\\A.dcm", "set": typed, "patient": typed, "split": typed},
+        {"file": "b.dcm", "set": pasted, "patient": pasted, "split": pasted},
+    ]
+    first, second = read_labels(labels(tmp_path, *lines), pasted)
+    assert first.patient_key == second.patient_key == (typed, typed)
+    assert first.path == tmp_path / pasted / "a.dcm"
+    with pytest.raises(LabelsError, match="the same file as line 1"):
+        read_labels(labels(tmp_path, lines[0], {"file": f"{pasted}/a"}))
 
 
 def test_a_file_that_gives_no_image_says_why(tmp_path):
