@@ -61,10 +61,10 @@ class StudyFindings:
         projections = self._projections(lesion)
         if projections == {"CC", "MLO"}:
             return "seen in both views"
-        *first, last = sorted(name or "unnamed" for name in projections)
+        *first, last = sorted(projections)
+        if "" in projections:
+            return "seen in one image" if len(lesion.marks) == 1 else f"seen in {len(lesion.marks)} images"
         seen = f"seen in the {', '.join(first)} and {last} views" if first else f"seen in the {last} view"
-        if projections == {""}:
-            seen = "seen in one view"
         if any(self._may_be_one(lesion, other) for other in self.lesions):
             return f"{seen}, and not matched with the other marks of this breast"
         return seen if first else f"{seen} only"

@@ -60,7 +60,8 @@ def _muscle(pectoral: np.ndarray, breast: np.ndarray, forward: np.ndarray) -> Mu
     up = forward[::-1] * np.sign((pectoral.mean(axis=0) - breast.mean(axis=0)) @ forward[::-1])
     if not up.any():
         return None
-    tilt = np.clip(np.arctan(np.polyfit(edge @ up, edge @ forward, 1)[0]), 0, _MAX_MUSCLE_TILT)
+    variance, covariance = np.cov(edge @ up, edge @ forward)[0]  # their ratio is the edge's slope
+    tilt = np.clip(np.arctan2(covariance, variance), 0, _MAX_MUSCLE_TILT)
     return Muscle(point=edge.mean(axis=0), forward=np.cos(tilt) * forward - np.sin(tilt) * up, up=up)
 
 

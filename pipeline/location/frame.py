@@ -82,11 +82,10 @@ def _stated_axis(orientation: tuple[str, ...], letter: str) -> np.ndarray:
     """Where Patient Orientation says that one of its directions lies, or zeros if it does not say."""
     if len(orientation) != 2 or letter not in _OPPOSITE:
         return np.zeros(2)
-    for letters in ([value[:1] for value in orientation], orientation):  # the first letters dominate
-        axis = np.array([(letter in each) - (_OPPOSITE[letter] in each) for each in letters], float)
-        if np.count_nonzero(axis) == 1:
-            return axis
-    return np.zeros(2)
+    axis = np.array([(letter in each) - (_OPPOSITE[letter] in each) for each in orientation], float)
+    if axis.all():  # an oblique view may name it for both axes, and the first letter dominates
+        axis *= [each[0] in (letter, _OPPOSITE[letter]) for each in orientation]
+    return axis if np.count_nonzero(axis) == 1 else np.zeros(2)
 
 
 def _angle_deg(view: View) -> float:

@@ -55,6 +55,7 @@ def _gather(images: list[list[Sighting]]) -> list[Group]:
             projections[view.projection or marks[0].mark.image].append(alone)
         else:
             close_ups.append(alone)
+    # Within a projection, doubt about which mark is which does not change how many lesions there are.
     within = [
         reduce(partial(_join, in_one_projection, 0.0), projections[name])
         for name in sorted(projections, key=str)
@@ -65,24 +66,31 @@ def _gather(images: list[list[Sighting]]) -> list[Group]:
 
 def _join(likeness: Likeness, doubt: float, known: list[Group], new: list[Group]) -> list[Group]:
     """Adds each new group to a known one, or else to the list. No two of either list become one."""
-    odds = [[max(likeness(a, b) for a in _few(one) for b in _few(other)) for other in new] for one in known]
+    rows, columns = list(map(_one_per_projection, known)), list(map(_one_per_projection, new))
+    odds = [[max(likeness(a, b) for a in row for b in column) for column in columns] for row in rows]
     pairs = dict(_sure_pairs(np.reshape(odds, (len(known), len(new))).clip(0), doubt))
     joined = [group + new[pairs[row]] if row in pairs else group for row, group in enumerate(known)]
     return joined + [group for column, group in enumerate(new) if column not in pairs.values()]
 
 
 def _sure_pairs(odds: np.ndarray, doubt: float) -> Iterator[tuple[int, int]]:
+    """Of the best way to pair rows with columns, the pairs that it would cost at least `doubt` to give up."""
     best = linear_sum_assignment(odds, maximize=True)
     for row, column in zip(*best, strict=True):
-        without = odds.copy()
-        without[row, column] = 0
-        loss = odds[best].sum() - without[linear_sum_assignment(without, maximize=True)].sum()
-        if odds[row, column] > 0 and (not doubt or loss >= doubt):
+        if odds[row, column] > 0 and (
+            not doubt or odds[best].sum() - _best_without(odds, row, column) >= doubt
+        ):
             yield int(row), int(column)
 
 
-def _few(group: Group) -> Group:
-    """One sighting for each projection: the best of those that can be measured from a nipple."""
+def _best_without(odds: np.ndarray, row: int, column: int) -> float:
+    odds = odds.copy()
+    odds[row, column] = 0
+    return float(odds[linear_sum_assignment(odds, maximize=True)].sum())
+
+
+def _one_per_projection(group: Group) -> Group:
+    """The best sighting in each, and if possible one that can be measured from a nipple."""
     ranked = sorted(group, key=lambda each: (each.on.frame is None, _rank(each)), reverse=True)
     return list({each.on.view.projection: each for each in ranked}.values())
 
@@ -94,7 +102,9 @@ def _rank(sighting: Sighting) -> tuple[float, str, str, tuple[float, float]]:
 
 def _lesion(number: int, group: Group) -> Lesion:
     side = group[0].on.view.side
-    places = [(each.on.frame, each.mark.cluster.center) for each in _few(group) if each.on.frame]
+    places = [
+        (each.on.frame, each.mark.cluster.center) for each in _one_per_projection(group) if each.on.frame
+    ]
     return Lesion(
         number=number, side=side, marks=tuple(each.mark for each in group), location=locate(places, side)
     )
