@@ -22,6 +22,8 @@ _DAMAGE_MM = 5.0
 
 def find_nipple(mammogram: Mammogram, findings: Findings) -> Point | None:
     """The middle of its base. None if the front of the breast is not in the image, or two places compete."""
+    if mammogram.partial:  # its outline may be that of a paddle or a collimator
+        return None
     body = body_of(findings, mammogram.spacing_mm)
     if body.height_mm(body.outline).max() < _LEAST_HEIGHT_MM or _front_is_cut(body, mammogram):
         return None
