@@ -1,8 +1,8 @@
 """Finds a method by its name and binds it to its models and an operating point.
 
 A method is the package `pipeline.<name>`, which offers `MODELS`, the names of the models that it
-needs, and `analyze(mammogram, models, show_stage) -> Findings`. The model that bears the method's
-name holds its `operating_points`.
+needs, and `analyze(mammogram, models, show_stage, anatomy) -> Findings`. The model that bears the
+method's name holds its `operating_points`.
 """
 
 import hashlib
@@ -14,6 +14,8 @@ from pathlib import Path
 
 from models.loader import Model, load_model
 from models.trial import try_model
+from pipeline.anatomy import Anatomy, find_anatomy
+from pipeline.fitness import judge_fitness
 from pipeline.location.nipple import find_nipple
 from pipeline.names import DEFAULT_OPERATING_POINT, MethodName, OperatingPoint
 from pipeline.polarity import polarity_model
@@ -25,7 +27,7 @@ class Method:
     name: MethodName
     operating_point: OperatingPoint | float  # a name, or the threshold itself
     models: Mapping[str, Model]
-    analyze: Callable[[Mammogram, Mapping[str, Model], ShowStage | None], Findings]
+    analyze: Callable[[Mammogram, Mapping[str, Model], ShowStage | None, Anatomy], Findings]
 
     @property
     def thresholds(self) -> dict[str, float]:
@@ -44,14 +46,17 @@ class Method:
         return hashlib.sha256("".join(digests).encode()).hexdigest()
 
     def __call__(self, mammogram: Mammogram, show_stage: ShowStage | None = None) -> Findings:
-        findings = self.analyze(mammogram, self.models, show_stage)
+        """Raises `NotAnalyzableError` for an image that shows no breast or is unfit."""
+        anatomy = find_anatomy(mammogram, self.models["anatomy"])
+        unsearched = judge_fitness(mammogram, anatomy)
+        findings = self.analyze(mammogram, self.models, show_stage, anatomy)
         ranked = sorted(findings.clusters, key=lambda cluster: -cluster.score)
         marked = tuple(replace(cluster, marked=cluster.score >= self.threshold) for cluster in ranked)
         # Under the lowest named threshold a method may leave a cluster's specks out of its list.
         members = (speck for cluster in marked if cluster.marked for speck in cluster.calcifications)
         specks = tuple(dict.fromkeys((*findings.calcifications, *members)))
         nipple = find_nipple(mammogram, findings)
-        return replace(findings, clusters=marked, calcifications=specks, nipple=nipple)
+        return replace(findings, clusters=marked, calcifications=specks, nipple=nipple, unsearched=unsearched)
 
 
 @cache

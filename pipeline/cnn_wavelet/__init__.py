@@ -29,10 +29,14 @@ MOST_RESCORED = 40  # clusters that the CNN looks at again, centred; the rest ke
 
 
 def analyze(
-    mammogram: Mammogram, models: Mapping[str, Model], show_stage: ShowStage | None = None
+    mammogram: Mammogram,
+    models: Mapping[str, Model],
+    show_stage: ShowStage | None = None,
+    anatomy: Anatomy | None = None,
 ) -> Findings:
     net = models["cnn-wavelet"]
-    anatomy = segment(mammogram, oblique=_is_oblique(mammogram, models["anatomy"]), show_stage=show_stage)
+    oblique = _is_oblique(mammogram, anatomy or find_anatomy(mammogram, models["anatomy"]))
+    anatomy = segment(mammogram, oblique=oblique, show_stage=show_stage)
     field = make_field(mammogram, anatomy)
     searched = _searched(field, anatomy)
     centers = tile_centers(searched)
@@ -57,9 +61,9 @@ def analyze(
     )
 
 
-def _is_oblique(mammogram: Mammogram, anatomy_model: Model) -> bool:
+def _is_oblique(mammogram: Mammogram, shared: Anatomy) -> bool:
     """The paper takes the view as known. The shared anatomy supplies it, and refuses what is no breast."""
-    shows_muscle = find_anatomy(mammogram, anatomy_model).pectoral is not None
+    shows_muscle = shared.pectoral is not None
     return mammogram.view in ("MLO", "LMO") if mammogram.view else shows_muscle
 
 

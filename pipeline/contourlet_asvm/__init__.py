@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from models.loader import Model
-from pipeline.anatomy import find_anatomy
+from pipeline.anatomy import Anatomy, find_anatomy
 from pipeline.bodies import Bodies, worth_showing
 from pipeline.clustering import find_clusters
 from pipeline.contourlet_asvm.candidates import find_candidates
@@ -22,9 +22,12 @@ LEAST_DECISION = -0.6  # well inside the margin: a faint cluster shows as many d
 
 
 def analyze(
-    mammogram: Mammogram, models: Mapping[str, Model], show_stage: ShowStage | None = None
+    mammogram: Mammogram,
+    models: Mapping[str, Model],
+    show_stage: ShowStage | None = None,
+    anatomy: Anatomy | None = None,
 ) -> Findings:
-    anatomy = find_anatomy(mammogram, models["anatomy"])
+    anatomy = anatomy or find_anatomy(mammogram, models["anatomy"])
     field = make_field(mammogram, anatomy)
     candidates = find_candidates(field, show_stage)
     svm = models["contourlet-asvm"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from models.loader import Model
-from pipeline.anatomy import find_anatomy
+from pipeline.anatomy import Anatomy, find_anatomy
 from pipeline.clustering import make_cluster
 from pipeline.records import Calcification, Findings, Mammogram, ShowStage
 from pipeline.speck_net.lesions import find_lesions, score_of
@@ -21,9 +21,12 @@ MAX_UNMARKED = 10  # clusters listed beyond those that some operating point mark
 
 
 def analyze(
-    mammogram: Mammogram, models: Mapping[str, Model], show_stage: ShowStage | None = None
+    mammogram: Mammogram,
+    models: Mapping[str, Model],
+    show_stage: ShowStage | None = None,
+    anatomy: Anatomy | None = None,
 ) -> Findings:
-    anatomy = find_anatomy(mammogram, models["anatomy"])
+    anatomy = anatomy or find_anatomy(mammogram, models["anatomy"])
     relief = make_relief(mammogram, steadied(anatomy, mammogram.pixels.shape))
     specks, answers = find_specks(relief, models[SPECK_NET])
     lesions = find_lesions(specks, find_sites(relief, specks, answers), models[CLUSTER_NET])

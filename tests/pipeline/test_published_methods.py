@@ -77,9 +77,12 @@ def test_a_clear_craniocaudal_view_has_no_mark_no_muscle_and_next_to_no_speck(me
     assert len(findings.calcifications) <= 2
 
 
-def test_a_breast_without_noise_is_analysed(method, pixels):
-    smooth = cv2.GaussianBlur(pixels, (0, 0), 12)
-    assert method(Mammogram(pixels=smooth, spacing_mm=SPACING)).marks == ()
+def test_a_breast_without_noise_gives_the_search_nothing_and_is_refused(method, pixels):
+    smooth = Mammogram(pixels=cv2.GaussianBlur(pixels, (0, 0), 12), spacing_mm=SPACING)
+    found = method.analyze(smooth, method.models)
+    assert all(cluster.score < method.threshold for cluster in found.clusters)
+    with pytest.raises(NotAnalyzableError, match="blurred"):
+        method(smooth)
 
 
 @pytest.mark.parametrize(
