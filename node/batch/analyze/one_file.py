@@ -51,7 +51,7 @@ def analyze_file(file: Input, task: Task) -> FileResult:
 def _result_files(examination: Examination) -> Iterator[tuple[str, bytes]]:
     findings = examination.analysis.outcome.findings
     if examination.mammogram and findings:
-        overlay = draw_overlay(examination.mammogram, findings)
+        overlay = draw_overlay(examination.mammogram, findings, examination.analysis.outcome.notes)
         yield "overlay.png", _png(cv2.cvtColor(overlay, cv2.COLOR_RGB2BGR, overlay))
     for result in examination.analysis.results:
         yield f"{result.kind}.dcm", result.data

@@ -238,7 +238,7 @@ def test_a_picture_gets_valid_results_and_an_image_for_them_to_cite(analyze, tmp
     assert "--spacing" in analyze("a.png", "--json").lines[0]["reason"]
     analyze("a.png", "--spacing", "0.15", "--out", "out", "--stages", "--results", ", ".join(ResultKind))
     files = {path.name: path.read_bytes() for path in (tmp_path / "out").glob("*.dcm")}
-    assert len(files) == 7 and [iod_errors(data) for data in files.values()] == [[]] * 7
+    assert len(files) == len(ResultKind) + 1 and not any(map(iod_errors, files.values()))
     assert list(shapes_in(read(files["a.cad-sr.dcm"]))) == [read(files["a.image.dcm"]).SOPInstanceUID]
     stages = [cv2.imread(str(path)) for path in (tmp_path / "out" / "a.stages").iterdir()]
     assert stages and all(stage.any() for stage in stages)
