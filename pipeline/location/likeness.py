@@ -85,7 +85,9 @@ def across_projections(one: Sighting, other: Sighting) -> float:
         return UNRELATED
     spread = _DEPTH_SD_MM + _DEPTH_SD_SHARE * abs(one.depth_mm + other.depth_mm) / 2
     misfit = ((one.depth_mm - other.depth_mm) / spread) ** 2 / 2
-    return _AT_BEST - misfit - _unlikeness(one.mark.cluster, other.mark.cluster)
+    # A faint mark is often no lesion at all, and must not put two sure ones in doubt.
+    weight = (1 + 2 * min(one.mark.cluster.score, other.mark.cluster.score)) / 3
+    return weight * (_AT_BEST - misfit - _unlikeness(one.mark.cluster, other.mark.cluster))
 
 
 def in_a_close_up(one: Sighting, other: Sighting) -> float:

@@ -39,8 +39,19 @@ def close_up(projection, *spots):
         ([spot(50, 20), spot(52, -20)], [spot(51, 20), spot(50, -20)], ["0a", "0b", "1a", "1b"]),
         ([spot(50, 0, extent=2, count=3)], [spot(50, 0, extent=45, count=200)], ["0a", "1a"]),
         ([spot(50, 20)], [spot(50, 20, score=0.05)], ["0a"]),
+        ([spot(50, 20)], [spot(54, 20), spot(51, -20, score=0.12)], ["0a 1a", "1b"]),
     ],
-    ids=["one", "far", "two by depth", "two by likeness", "doubtful", "all alike", "unlike", "no mark"],
+    ids=[
+        "one",
+        "far",
+        "two by depth",
+        "two by likeness",
+        "doubtful",
+        "all alike",
+        "unlike",
+        "no mark",
+        "faint",
+    ],
 )
 def test_pairs(cc, mlo, expected):
     assert groups(drawn_view("CC", *cc), drawn_view("MLO", *mlo)) == expected
