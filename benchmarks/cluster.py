@@ -22,7 +22,7 @@ from node.cli.demo.phantom import generate_study
 from node.flow.dispatch.dispatcher import Dispatcher
 from node.flow.receive.intake import Intake, Origin
 from node.flow.steps import Shutdown, running
-from node.records import Status
+from node.records import Status, Via
 from node.settings.model import Settings
 from node.state.database.opening import open_database
 from node.state.database.tables import analyses, images, jobs
@@ -66,7 +66,7 @@ class Bench:
             template.SOPInstanceUID = template.StudyInstanceUID = f"2.25.{time.time_ns()}"
             template.save_as(file := BytesIO(), enforce_file_format=True)
             (spool := intake.spool()).write(file.getvalue())
-            image_id = intake.accept(spool, Origin(sender="BENCH", address="", via="C-STORE")).image_id
+            image_id = intake.accept(spool, Origin(sender="BENCH", address="", via=Via.C_STORE)).image_id
             with self.database.write() as transaction:
                 transaction.update(images, image_id, **asdict(self.files[image_id % len(self.files)]))
 

@@ -83,6 +83,15 @@ DEFAULT_IMAGE_KINDS = frozenset(ImageKind) - {ImageKind.FOR_PROCESSING, ImageKin
 _OTHER_CLASSES = frozenset({ImageKind.CR, ImageKind.DX, ImageKind.SECONDARY_CAPTURE})
 
 
+class Via(StrEnum):
+    """How an object came."""
+
+    C_STORE = "C-STORE"
+    PULL = "pull"  # by C-STORE, because an operator asked for its study
+    STOW_RS = "STOW-RS"
+    UPLOAD = "upload"
+
+
 class Action(StrEnum):
     RETRY = "retry"
     RESEND = "resend"

@@ -12,7 +12,7 @@ from node.audit.attention import count_held, count_to_remove
 from node.audit.outcomes import IS_UNRESOLVED
 from node.audit.period import Period
 from node.flow.receive.spool import has_room
-from node.records import DeliveryStatus, Priority, Status
+from node.records import DeliveryStatus, Priority, Status, Via
 from node.settings.model import Settings
 from node.state.database.indexes import count, distinct_values, unindexed
 from node.state.database.states import OPEN, OUTSTANDING
@@ -20,7 +20,6 @@ from node.state.database.tables import analyses, deliveries, destination_states,
 from node.state.database.transaction import utc_now
 from node.web.site import Site
 
-UPLOADER = "upload:"  # and the user's name, as the sender of what was uploaded
 _HOUR, _WEEK = timedelta(hours=1), timedelta(days=7)
 _HAS_IMAGE = images.c.id == jobs.c.image_id
 _FRONT_OF_QUEUE = (  # a job that has had an outcome waits since it was queued again
@@ -46,6 +45,7 @@ class WaitingJob:
 class SenderState:
     name: str
     last_image_at: datetime | None
+    via: Via | None  # how that image came
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,11 +153,13 @@ def _oldest_waiting(connection: Connection) -> list[WaitingJob]:
 
 def _senders(connection: Connection, settings: Settings) -> list[SenderState]:
     names = {*distinct_values(connection, images.c.sender), *(each.ae_title for each in settings.senders)}
-    last = select(func.max(images.c.received_at)).where(images.c.sender == bindparam("name"))
-    return [
-        SenderState(name=name, last_image_at=connection.scalar(last, {"name": name}))
-        for name in sorted(names)
-    ]
+    last = select(*images.c["received_at", "via"]).where(images.c.sender == bindparam("name"))
+    last = last.order_by(images.c.received_at.desc()).limit(1)
+    found = []
+    for name in sorted(names):
+        at, via = connection.execute(last, {"name": name}).first() or (None, None)
+        found.append(SenderState(name=name, last_image_at=at, via=via and Via(via)))
+    return found
 
 
 def _destinations(connection: Connection, settings: Settings) -> list[DestinationState]:

@@ -11,6 +11,7 @@ from pydicom.datadict import keyword_for_tag
 from node.dicom.encoding import Verbatim, dataset_of
 from node.flow.receive.intake import Intake, Origin
 from node.flow.receive.spool import OutOfResourcesError
+from node.records import Via
 from node.web.access import caller_who_may
 from node.web.accounts.roles import Caller, Right
 from node.web.arrivals import Arrival, OtherStudyError, media_type, receive_objects
@@ -56,7 +57,7 @@ async def store_instances_of_study(
 async def _store(request: Request, site: Site, caller: Caller, study_uid: str | None) -> Response:
     _insist_on_dicom_files(request)
     answer_type = _answer_type(request.headers.get("accept", "*/*").lower())
-    origin = Origin(sender=caller.name, address=address_of(request), via="STOW-RS")
+    origin = Origin(sender=caller.name, address=address_of(request), via=Via.STOW_RS)
     intake = Intake(site.settings, site.database, site.store)
     arrivals = await receive_objects(request, site, origin, lambda _: intake, study_uid)
     if not arrivals:

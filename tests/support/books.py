@@ -13,7 +13,7 @@ from node.analysis.results.classes import SOP_CLASSES
 from node.dicom.encoding import encode_file
 from node.flow.dispatch.settle import settle
 from node.flow.receive.intake import Intake, Origin
-from node.records import ResultKind, ResultObject, Status
+from node.records import ResultKind, ResultObject, Status, Via
 from node.settings.model import Settings
 from node.state.database.console_tables import decisions
 from node.state.database.opening import open_database
@@ -66,7 +66,7 @@ class Books:
         )
         intake = Intake(self.settings, self.database, self.store)
         (spool := intake.spool()).write(file.getvalue())
-        receipt = intake.accept(spool, Origin(sender="UNIT", address="127.0.0.1", via="C-STORE"))
+        receipt = intake.accept(spool, Origin(sender="UNIT", address="127.0.0.1", via=Via.C_STORE))
         uids = {"sop_class_uid": SOP_CLASSES[kind], "sop_instance_uid": generate_uid()}
         data = encode_file(
             {"SOPClassUID": SOP_CLASSES[kind], "SOPInstanceUID": uids["sop_instance_uid"], **(content or {})}

@@ -14,6 +14,7 @@ from node.flow.receive.intake import Intake, Origin
 from node.flow.report.reporter import Reporter
 from node.operate.actions import act
 from node.operate.backup.copying import disposing
+from node.records import Via
 from node.settings.model import Settings
 from node.state.database.opening import open_database
 from node.state.store.opening import open_store, pair_store
@@ -52,11 +53,11 @@ class SteppedNode:
             Courier(*shared, each) for each in self.settings.destinations if not self.settings.silent
         ]
 
-    def receive(self, *datasets, sender="MODALITY"):
+    def receive(self, *datasets, sender="MODALITY", via=Via.C_STORE):
         """Returns the study number of the last."""
         for dataset in datasets:
             (spool := self.intake.spool()).write(to_bytes(dataset))
-            receipt = self.intake.accept(spool, Origin(sender=sender, address="127.0.0.1", via="C-STORE"))
+            receipt = self.intake.accept(spool, Origin(sender=sender, address="127.0.0.1", via=via))
         return receipt.study_id
 
     def analyze(self):

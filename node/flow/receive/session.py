@@ -13,7 +13,7 @@ from node.flow.receive.access import RefusalLog, senders_at
 from node.flow.receive.intake import Intake, Origin
 from node.flow.receive.spool import OutOfResourcesError, Spool, TooLargeError
 from node.flow.receive.transfers import Transfer, TransferWatch
-from node.records import Identity
+from node.records import Identity, Via
 from node.settings.model import Settings
 
 log = logging.getLogger("mammonode")
@@ -89,7 +89,7 @@ class SenderSession:
         return spool
 
     def finish_object(self, spool: Spool, sop_class_uid: str, sop_instance_uid: str) -> StoreAnswer:
-        origin = Origin(sender=self._transfer.sender, address=self._address, via="C-STORE")
+        origin = Origin(sender=self._transfer.sender, address=self._address, via=Via.C_STORE)
         announced = Identity(sop_class_uid=sop_class_uid, sop_instance_uid=sop_instance_uid)
         try:
             receipt = self._reception.intake.accept(spool, origin, announced=announced)

@@ -30,6 +30,7 @@ tokens = Table(
     required("role", Text),
     required("digest", Text, unique=True, index=True),
     required("created_at", UtcTime),
+    required("made_by", Text, server_default=""),  # an actor of the audit log
 )
 
 decisions = Table(  # what readers hold now; the audit log has the history

@@ -91,6 +91,7 @@ images = Table(  # every object that was acknowledged, image or not
     *_file_columns("images"),
     Column("rejection", Text),  # the code of the note that rejected it
     Column("set_aside_at", UtcTime),  # when an operator gave its study to another patient than it names
+    required("via", Text, server_default="C-STORE"),
     Index("images_by_sender", "sender", "received_at"),
     Index("one_current_copy", "sop_instance_uid", unique=True, **_where("is_current")),
 )
@@ -221,12 +222,14 @@ pulls = Table(  # studies that were asked for, and so wait behind today's patien
     Column("study_uid", Label, primary_key=True),
     required("expires_at", UtcTime),
     required("sends_results", Boolean, server_default=false()),
+    Column("sender", Label),  # the title that the archive sends under, once it has begun
 )
 
 pending_deletions = Table(  # files that are on record as deleted, until they really are
     "pending_deletions",
     metadata,
     Column("file_key", Text, primary_key=True),
+    required("is_refused", Boolean, server_default=false()),  # the store would not delete it
 )
 
 pending_name_checks = Table(  # studies that lost a file, until retention has seen whether it was the last

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, exists, select
 from node.audit.contents import images_of
 from node.audit.wording import counted
 from node.flow.receive.intake import Intake, Origin
+from node.records import Via
 from node.settings.model import Settings
 from node.settings.peers import Rule
 from node.state.database.tables import images
@@ -19,7 +20,6 @@ from node.web.accounts.roles import Caller, Right
 from node.web.arrivals import Arrival, receive_objects
 from node.web.rendering import page, redirect, tell
 from node.web.site import CurrentSite, Site, address_of
-from node.web.status import UPLOADER
 
 router = APIRouter()
 
@@ -54,7 +54,7 @@ async def upload(request: Request, site: CurrentSite, user: Uploader) -> Respons
         settings = site.settings if fields.get("deliver") else _sending_nowhere(site.settings)
         return Intake(settings, site.database, site.store)
 
-    origin = Origin(sender=UPLOADER + user.name, address=address_of(request), via="upload")
+    origin = Origin(sender=f"upload:{user.name}", address=address_of(request), via=Via.UPLOAD)
     arrivals = await receive_objects(request, site, origin, admit)
     if not arrivals:
         raise HTTPException(400, "No file was chosen")

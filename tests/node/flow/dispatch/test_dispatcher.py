@@ -10,7 +10,7 @@ from node.errors import NodeError
 from node.flow.dispatch.dispatcher import MAX_CRASHES, Dispatcher
 from node.flow.receive.intake import Intake, Origin
 from node.operate.actions import act
-from node.records import Action, ReasonKind, Status
+from node.records import Action, ReasonKind, Status, Via
 from node.settings.model import Settings
 from node.state.database.opening import open_database
 from node.state.store.opening import open_store, pair_store
@@ -42,7 +42,7 @@ class Queue:
         for _ in range(2):
             spool = intake.spool()
             spool.write(to_bytes(one_view()))
-            intake.accept(spool, Origin(sender="UNIT", address="127.0.0.1", via="C-STORE"))
+            intake.accept(spool, Origin(sender="UNIT", address="127.0.0.1", via=Via.C_STORE))
         self.restart()
 
     def restart(self):

@@ -91,3 +91,15 @@ def test_an_old_conflict_stays_in_its_report_whatever_its_reason_says(released):
             transaction.execute(text("UPDATE jobs SET reason = 'Reworded'"))
             shown = plan_reports(transaction.connection, released, 1).shown
             assert [view.analysis_id for view in shown] == [1, 3]
+
+
+def test_ways_in_and_makers_of_tokens_are_taken_from_the_log(released):
+    with disposing(connect(released)) as old, old.write("user:anna") as transaction:
+        study_uid = transaction.connection.scalar(text("SELECT study_uid FROM studies WHERE id = 1"))
+        transaction.audit("image.received", image_id=1, via="upload")
+        transaction.audit("operator.pull", study_uid=study_uid)
+        transaction.audit("token.added", name=transaction.connection.scalar(text("SELECT name FROM tokens")))
+    with disposing(open_database(released, migrate=True)) as database:
+        ways = column(database, "SELECT via FROM images ORDER BY id")
+        assert (ways[:2], ways[-1]) == (["upload", "pull"], "C-STORE")
+        assert column(database, "SELECT made_by FROM tokens") == ["user:anna"]
