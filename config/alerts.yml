@@ -16,7 +16,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} refuses images; its /health says why"
+          summary: "{{ $labels.instance }} cannot keep images or results; its /health says why"
 
       - alert: MammonodeJobWaits
         # Low priority is for backlogs, which may wait.
@@ -101,6 +101,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Only {{ $value | humanizePercentage }} of the disk is free; a full one refuses images"
+
+      - alert: MammonodeFilesUndeletable
+        expr: mammonode_undeletable_files > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The store will not delete {{ $value }} files of patients; the node's log names the first"
 
       - alert: MammonodeCertificateExpires
         expr: mammonode_certificate_expiry_timestamp_seconds - time() < 30 * 86400

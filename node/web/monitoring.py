@@ -12,15 +12,15 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from sqlalchemy import Connection, func, select
 
 from node import VERSION
-from node.records import Commitment, Priority, Status
+from node.records import Commitment, Priority, Status, Via
 from node.state.database.console_tables import daily_marks
 from node.state.database.indexes import count
-from node.state.database.tables import deliveries, jobs, studies
+from node.state.database.tables import deliveries, jobs, pending_deletions, studies
 from node.state.database.transaction import utc_now
 from node.web.access import local_or_monitor, roles_that_may
 from node.web.accounts.roles import Right
 from node.web.site import CurrentSite, Site
-from node.web.status import UPLOADER, NodeStatus, node_status
+from node.web.status import NodeStatus, node_status
 
 router = APIRouter(tags=["Monitoring"])
 
@@ -36,7 +36,7 @@ class Health:
 
 @router.get("/health", responses={503: {"model": Health}})
 async def health(site: CurrentSite, response: Response) -> Health:
-    """Whether the node can take an image now. A destination that is down is no fault of the node."""
+    """Whether the node can keep an image and its results now. A destination that is down is not its fault."""
     faults = await site.health.faults()
     response.status_code = 503 if faults else 200
     return Health("failing" if faults else "ok", faults)
@@ -52,7 +52,7 @@ def metrics(site: CurrentSite) -> Response:
     with site.database.read() as connection:
         status = node_status(site, connection)
         families = [*_of_queue(connection, status), *_of_peers(status), *_of_units(connection)]
-        families += [*_of_commitments(connection, site), *_of_disk(site, status)]
+        families += [*_of_commitments(connection, site), *_of_disk(connection, site, status)]
     can_receive = not from_thread.run(site.health.faults)
     families.append(_family("can_receive", "1 while the health check passes.", can_receive))
     return Response(generate_latest(_Scrape(families)), media_type=CONTENT_TYPE_LATEST)
@@ -117,9 +117,7 @@ def _of_peers(status: NodeStatus) -> Iterator[Metric]:
     last = {
         each.name: each.last_image_at.timestamp()
         for each in status.senders
-        if each.last_image_at
-        and now - each.last_image_at < RETIRED_AFTER
-        and not each.name.startswith(UPLOADER)
+        if each.last_image_at and now - each.last_image_at < RETIRED_AFTER and each.via is not Via.UPLOAD
     }
     yield _family("sender_last_image_timestamp_seconds", "When a sender's last object came.", last, "sender")
 
@@ -141,10 +139,12 @@ def _of_commitments(connection: Connection, site: Site) -> Iterator[Metric]:
     yield _family("commitments_declined", "Results that it will never vouch for.", declined, "destination")
 
 
-def _of_disk(site: Site, status: NodeStatus) -> Iterator[Metric]:
+def _of_disk(connection: Connection, site: Site, status: NodeStatus) -> Iterator[Metric]:
     yield _family("disk_size_bytes", "Size of the disk that images arrive on.", status.disk_bytes)
     yield _family("disk_free_bytes", "Free space on that disk.", status.disk_free_bytes)
     yield _family("disk_days_left", "Days until images are refused.", site.forecast.days_left())
+    stuck = count(connection, pending_deletions.c.is_refused)
+    yield _family("undeletable_files", "Files that are due to go, and that the store will not delete.", stuck)
 
 
 def _of_units(connection: Connection) -> Iterator[Metric]:

@@ -5,8 +5,9 @@ import socket
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from io import BytesIO
+from uuid import uuid4
 
 import psutil
 import psycopg
@@ -15,7 +16,8 @@ from pydicom import dcmread, uid
 
 from node.state.database.opening import SQLITE_FILE
 from node.state.database.rows import load_study
-from node.state.database.tables import headers, studies
+from node.state.database.tables import facts, headers, images, pending_deletions, studies
+from node.state.store.base import STORE_ID
 from node.web.connections import MAX_CONNECTIONS
 from tests.support.console import client_for
 from tests.support.dicom_files import to_bytes
@@ -153,6 +155,49 @@ class Mishaps:
         incoming = self.node.settings.data_dir / "incoming"
         subprocess.run(["mount", "--bind", "-o", "ro", incoming, incoming], check=True)
         self._refuses_until("store", lambda: subprocess.run(["umount", "--lazy", incoming], check=True))
+
+    def results_read_only(self):
+        (folder := self.node.settings.data_dir / "results").mkdir(exist_ok=True)
+        subprocess.run(["mount", "--bind", "-o", "ro", folder, folder], check=True)
+        try:
+            self.modality.send([self.modality.new_image()])
+            wait_for(lambda: self._faults() == ["The store takes images, and no results"])
+        finally:
+            subprocess.run(["umount", "--lazy", folder], check=True)
+        wait_for(lambda: not self._faults())
+
+    def store_id_lost(self):
+        identity = (file := self.node.settings.data_dir / STORE_ID).read_text()
+        file.unlink()
+        self.modality.send([self.modality.new_image()])
+        assert file.read_text() == identity
+        wait_for(lambda: not self._faults())
+
+    def neglected_while_off(self):
+        """Retention meets a file that will not go, one that cannot be read, and one dated by a clock in 1980."""
+        self._reported_study()
+        assert self.node.stop() == 0
+        root, long_ago = self.node.settings.data_dir, datetime(1980, 1, 1, tzinfo=UTC)
+        stuck, unreadable, stray = (
+            root / f"{folder}/{uuid4().hex}.dcm"
+            for folder in ("images/1979-01-01", "images/1979-01-02", "results/1979-01-03")
+        )
+        stuck.mkdir(parents=True)
+        unreadable.parent.mkdir(exist_ok=True), stray.parent.mkdir(parents=True, exist_ok=True)
+        unreadable.symlink_to(unreadable.name), stray.touch()
+        for file in (unreadable, stray):
+            os.utime(file, (0, 0), follow_symlinks=False)
+        with self.node.database.write() as transaction:
+            transaction.insert(pending_deletions, file_key=str(stuck.relative_to(root)))
+            transaction.update(images, 1, received_at=long_ago)
+            transaction.put(facts, "clock", value=long_ago.isoformat())
+            transaction.put(facts, "swept days", value="[]")
+        self.node.start()
+        with client_for(self.node.settings) as client:
+            wait_for(lambda: not stray.exists() and "undeletable_files 1" in client.get("/metrics").text, 300)
+        with self.node.database.write() as transaction:
+            transaction.update(images, 1, received_at=transaction.now)
+        stuck.rmdir()
 
     def database_unwritable(self):
         if self.postgres:

@@ -30,6 +30,7 @@ OTHER_MISHAPS = [
     *("pacs_down", "pacs_slow", "pacs_silent", "pacs_refuses"),
     *("pacs_hangs_up_on_a_kind", "pacs_has_no_room_for_a_kind", "archive_aborts_commitment"),
     *("store_read_only", "database_unwritable", "clock_was_ahead", "damage_header", "silent_clients"),
+    *("results_read_only", "store_id_lost", "neglected_while_off"),
 ]
 
 
@@ -82,7 +83,6 @@ def test_nothing_is_lost_or_doubled(tmp_path, kind):
             database=postgres and postgres.new_database("default_transaction_isolation = 'repeatable read'"),
             analysis={"deadline_seconds": 4},
             web={"enabled": True},
-            retention={"enabled": False},
             destinations=[pacs.destination(timeout_seconds=2, commitment=True)],
         )
         stack.enter_context(node)
@@ -113,6 +113,7 @@ def reconcile(node, pacs, acknowledged, harmed):
     )
     standing = [row for row in copies if row.is_current]
     assert len(acknowledged) >= IMAGES
+    assert not node.rows("SELECT id FROM images WHERE purged_at IS NOT NULL")
     assert Counter(row.sop_instance_uid for row in standing) == Counter(acknowledged.keys())
     assert all(row.reason.startswith("Duplicate") for row in copies if not row.is_current)
     for row in standing:

@@ -16,7 +16,7 @@ from tests.support.certificates import Authority
 from tests.support.needs import need_program, wait_for
 
 _INSTALLED = Path(__file__).parents[2] / ".cache/seaweedfs/bin/weed"
-_ACCESS_KEY, _SECRET_KEY = "test-access", "test-s3cr3t"
+_ACCESS_KEY, _READER_KEY, _SECRET_KEY = "test-access", "test-reader", "test-s3cr3t"
 
 
 class Seaweed:
@@ -32,7 +32,10 @@ class Seaweed:
         self.ports = dict(zip(names, ports, strict=True))
         keys = {"accessKey": _ACCESS_KEY, "secretKey": _SECRET_KEY}
         user = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
-        (folder / "users.json").write_text(json.dumps({"identities": [user]}))
+        reader_keys = {"accessKey": _READER_KEY, "secretKey": _SECRET_KEY}
+        reader = {"name": "reader", "credentials": [reader_keys], "actions": ["Read", "List"]}
+        (folder / "users.json").write_text(json.dumps({"identities": [user, reader]}))
+        (folder / "reader").write_text(_READER_KEY)
         (folder / "access").write_text(_ACCESS_KEY)
         (folder / "secret").write_text(_SECRET_KEY + "\n")
         self.section = {
@@ -40,6 +43,7 @@ class Seaweed:
             "access_key_file": str(folder / "access"),
             "secret_key_file": str(folder / "secret"),
         }
+        self.read_only = self.section | {"access_key_file": str(folder / "reader")}
         self.tls = Authority(folder / "ca").issue("s3")
         self.over_https = self.section | {
             "endpoint": f"https://127.0.0.1:{self.ports['s3.port.https']}",

@@ -15,13 +15,14 @@ from node.flow.receive.pulled import route_if_pulled
 from node.flow.receive.rejections import apply_note, reject_if_named
 from node.flow.receive.routing import Route, route
 from node.flow.receive.spool import OutOfResourcesError, Spool
-from node.records import Identity, Status
+from node.records import Identity, Status, Via
 from node.settings.model import Settings
 from node.state.database.base import OUTAGES, Database, outage_cause
 from node.state.database.tables import headers, images, jobs, studies
 from node.state.database.transaction import Transaction
 from node.state.database.wakeups import Topic
 from node.state.store.base import Store, StoredFile
+from node.state.store.opening import require_own_store
 
 log = logging.getLogger("mammonode")
 
@@ -34,7 +35,7 @@ _STUDY = select(studies).where(
 class Origin:
     sender: str  # an AE title, a token's name or a user's
     address: str
-    via: str  # C-STORE, STOW-RS or upload
+    via: Via
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +60,7 @@ class Intake:
         """
         try:
             spool.sync()
+            require_own_store(self._store, self._database)
             header, identity = _read(spool, announced)
             chosen = route(self._settings, origin.sender, header)
             return self._commit(identity, spool.keep(), origin, chosen, rejection_note_in(header))
@@ -109,18 +111,20 @@ def _record(
     transaction: Transaction, identity: Identity, stored: StoredFile, origin: Origin, chosen: Route
 ) -> Receipt:
     study_id = _study_of(transaction, identity)
+    via, chosen = route_if_pulled(transaction, identity.study_uid, origin.sender, origin.via, chosen)
     image_id = transaction.insert(
         images,
         study_id=study_id,
         received_at=transaction.now,
         sender=origin.sender,
+        via=via,
         is_current=False,
         **{name: value for name, value in vars(identity).items() if name in images.c},
         **asdict(stored),
     )
     if identity.header:
         transaction.insert(headers, image_id=image_id, header=identity.header)
-    plan = asdict(route_if_pulled(transaction, identity.study_uid, chosen))
+    plan = asdict(chosen)
     transaction.insert(
         jobs,
         image_id=image_id,

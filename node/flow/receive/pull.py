@@ -95,7 +95,11 @@ class Archive:
             self._require(association, MOVE, "C-MOVE")
             with self._database.write(self._actor) as transaction:
                 transaction.put(
-                    pulls, study_uid, expires_at=transaction.now + _LEASE, sends_results=sends_results
+                    pulls,
+                    study_uid,
+                    expires_at=transaction.now + _LEASE,
+                    sends_results=sends_results,
+                    sender=None,
                 )
                 transaction.audit(
                     "operator.pull", source=self._peer.name, study_uid=study_uid, sends_results=sends_results

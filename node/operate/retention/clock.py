@@ -1,7 +1,8 @@
 """Keeps a clock that was briefly wrong from deleting files early, or from putting work off for a year."""
 
+import json
 import logging
-import time
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, exists, select, update
@@ -16,22 +17,40 @@ from node.state.database.wakeups import Topic
 
 log = logging.getLogger("mammonode")
 
-DOUBT_SECONDS = 3600  # a leap is believed once it has lasted this long
-_LAST_BELIEVED = "clock"
+_LAST_SEEN, _LEAPS = "clock", "clock leaps"
 _LEAP = timedelta(days=1)
 _NOTED_EVERY = timedelta(hours=1)
 _SKEW = timedelta(minutes=5)  # between machines
+_MOST_LEAPS = 200
 
 
-def believed_now(connection: Connection) -> datetime:
-    """The time to judge ages by. It stands still while the clock's leap ahead is in doubt."""
-    now, last = utc_now(), _last_believed(connection)
-    return last if last and now - last > _LEAP else now
+@dataclass(frozen=True)
+class Calendar:
+    """Tells ages without the days that the node did not see pass.
 
+    From inside, a clock that leaps ahead, one that is put right after it was behind, and a node that was
+    switched off all look the same.
+    """
 
-def _last_believed(connection: Connection) -> datetime | None:
-    noted = connection.scalar(select(facts.c.value).where(facts.c.name == _LAST_BELIEVED))
-    return datetime.fromisoformat(noted) if noted else None
+    now: datetime
+    last_seen: datetime | None
+    leaps: list[tuple[datetime, datetime]]  # from and to, oldest first
+
+    @classmethod
+    def read(cls, connection: Connection) -> "Calendar":
+        ours = select(*facts.c["name", "value"]).where(facts.c.name.in_((_LAST_SEEN, _LEAPS)))
+        now, noted = utc_now(), {row.name: row.value for row in connection.execute(ours)}
+        last = datetime.fromisoformat(noted[_LAST_SEEN]) if _LAST_SEEN in noted else None
+        pairs = json.loads(noted.get(_LEAPS, "[]"))
+        leaps = [(datetime.fromisoformat(start), datetime.fromisoformat(end)) for start, end in pairs]
+        leaps += [(last, now)] if last and now - last > _LEAP else []
+        return cls(now, last, leaps)
+
+    def age_of(self, moment: datetime) -> timedelta:
+        for start, end in self.leaps:
+            if moment <= start + _NOTED_EVERY + _SKEW and end <= self.now:  # else the leap was taken back
+                moment = min(moment + (end - start), end)
+        return self.now - moment
 
 
 class ClockWatch(Step):
@@ -40,7 +59,6 @@ class ClockWatch(Step):
     def __init__(self, settings: Settings, database: Database) -> None:
         super().__init__()
         self._settings, self._database = settings, database
-        self._doubts_until: float | None = None
 
     def work(self) -> float:
         self._note_the_time()
@@ -49,19 +67,17 @@ class ClockWatch(Step):
 
     def _note_the_time(self) -> None:
         with self._database.read() as connection:
-            now, last = utc_now(), _last_believed(connection)
+            calendar = Calendar.read(connection)
+        now, last = calendar.now, calendar.last_seen
+        if last and abs(now - last) <= _NOTED_EVERY:
+            return
+        with self._database.write("retention") as transaction:
+            transaction.put(facts, _LAST_SEEN, value=now.isoformat())
+            if calendar.leaps:
+                leaps = json.dumps(calendar.leaps[-_MOST_LEAPS:], default=datetime.isoformat)
+                transaction.put(facts, _LEAPS, value=leaps)
         if last and now - last > _LEAP:
-            if self._doubts_until is None:
-                log.info(
-                    "The clock is over a day past the last run, so nothing is deleted by age for an hour"
-                )
-                self._doubts_until = time.monotonic() + DOUBT_SECONDS
-            if time.monotonic() < self._doubts_until:
-                return
-        self._doubts_until = None
-        if last is None or abs(now - last) > _NOTED_EVERY:
-            with self._database.write("retention") as transaction:
-                transaction.put(facts, _LAST_BELIEVED, value=now.isoformat())
+            log.info("The clock is %d days past the last run; they add to no file's age", (now - last).days)
 
     def _bring_back_what_lies_too_far_ahead(self) -> None:
         now, names = utc_now(), [each.name for each in self._settings.destinations]

@@ -13,9 +13,9 @@ from sqlalchemy import Column, select
 
 from node.flow.steps import Step
 from node.operate.retention.chore import Chore
-from node.operate.retention.clock import believed_now
+from node.operate.retention.clock import Calendar
 from node.state.database.base import Database
-from node.state.database.tables import facts, images, results
+from node.state.database.tables import facts, images, pending_deletions, results
 from node.state.database.transaction import utc_now
 from node.state.store.base import KEY, Store
 
@@ -42,9 +42,12 @@ class IncomingSweeper(Step):
     def work(self) -> float:
         silent_since = time.time() - 2 * _HOUR  # twice the longest time-out that can be set
         for file in self._store.incoming.glob("*.part"):
-            with suppress(FileNotFoundError):
-                if file in self._dead or file.stat().st_mtime < silent_since:
-                    file.unlink()
+            try:
+                with suppress(FileNotFoundError):
+                    if file in self._dead or file.stat().st_mtime < silent_since:
+                        file.unlink()
+            except OSError as error:
+                log.warning("Cannot delete the half-written file %s: %s", file, error.strerror)
         return _HOUR / 6
 
 
@@ -60,10 +63,11 @@ class Sweeper(Chore):
     def pieces(self) -> Iterator[float]:
         with self._database.read() as connection:
             swept = json.loads(connection.scalar(select(facts.c.value).where(facts.c.name == _SWEPT)) or "[]")
-            now = believed_now(connection)
+            calendar = Calendar.read(connection)
         folders = {**self._store.listing("images"), **self._store.listing("results")}
         for day in sorted({day for folder in folders if (day := _day_of(folder))}):
-            if day < now - 2 * _DAY and f"{day:%F}" not in swept and (yield from self._sweep(day)):
+            is_over = calendar.age_of(day) > 2 * _DAY
+            if is_over and f"{day:%F}" not in swept and (yield from self._sweep(day)):
                 swept.append(f"{day:%F}")
                 with self._database.write("retention") as transaction:
                     transaction.put(facts, _SWEPT, value=json.dumps(swept))
@@ -78,7 +82,7 @@ class Sweeper(Chore):
             return False  # from a machine whose clock is behind; its row may be on the way
         hashes = {}
         for key in stray_images:
-            hashes[key] = hashlib.sha256(self._store.read_unchecked(key)).hexdigest()
+            hashes[key] = self._sha256(key)
             yield 0
         # A transfer that was refused and then repeated leaves a copy of an image that is on record.
         known = self._on_record(images.c.sha256, list(set(hashes.values())))
@@ -97,10 +101,20 @@ class Sweeper(Chore):
         for start in range(0, len(unwanted), _BATCH):
             with self._database.write("retention") as transaction:
                 transaction.audit("leftovers.deleted", file_keys=unwanted[start : start + _BATCH])
-            for key in unwanted[start : start + _BATCH]:
-                self._store.delete(key)
+            if stuck := list(filter(self._store.refusal_to_delete, unwanted[start : start + _BATCH])):
+                with self._database.write("retention") as transaction:
+                    for key in stuck:  # the purger names them, and tries again
+                        transaction.put(pending_deletions, key, is_refused=True)
             yield 0
         return not unclaimed
+
+    def _sha256(self, key: str) -> str:
+        """Of one that cannot be read, a value that is on no record, so that it is kept."""
+        try:
+            return hashlib.sha256(self._store.read_unchecked(key)).hexdigest()
+        except OSError:
+            self._store.require_present()
+            return "unreadable"
 
     def _unnamed(self, stored_at: Column[Any], day: datetime) -> dict[str, datetime]:
         table = stored_at.table

@@ -1,6 +1,5 @@
 """Deletes the files of finished work, by age and for space. Rows, and so the audit trail, stay."""
 
-import errno
 import logging
 import shutil
 import time
@@ -11,7 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, delete, func, select
 
 from node.operate.retention.chore import Chore
-from node.operate.retention.clock import believed_now
+from node.operate.retention.clock import Calendar
 from node.operate.retention.names import remove_some_names
 from node.operate.retention.rules import Rule, rules_by_age, rules_for_space
 from node.records import Commitment, DeliveryStatus
@@ -26,7 +25,6 @@ from node.state.store.base import Store
 log = logging.getLogger("mammonode")
 
 _BATCH = 200
-_ABOUT_ONE_FILE = (errno.EACCES, errno.EPERM, errno.EISDIR, errno.EIO)
 _PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 10, 300
 _REST_PER_SEARCH = 100  # however many files are held back, searching takes a hundredth of the time
 
@@ -84,11 +82,13 @@ class Purger(Chore):
         while (wanted := self._shortfall() - self._stuck_bytes if for_space else float("inf")) > 0:
             started = time.monotonic()
             with self._database.read() as connection:
-                limit = (utc_now() if for_space else believed_now(connection)) - timedelta(days=rule.days)
+                calendar, age = Calendar.read(connection), timedelta(days=rule.days)
+                limit = calendar.now - age
                 batch = connection.execute(
                     stored.where(rows.id > after, rows.id <= _last_before(connection, rule, limit))
                 ).all()
-                old = [id for id, stored_at in batch if not limit < stored_at <= utc_now()]
+                age_of = (lambda moment: utc_now() - moment) if for_space else calendar.age_of
+                old = [id for id, stored_at in batch if not timedelta() <= age_of(stored_at) < age]
                 free = [row.id for row in connection.execute(_deletable(rule, old))] if old else []
             self._searched_seconds += time.monotonic() - started
             if not batch:
@@ -116,13 +116,16 @@ class Purger(Chore):
         if is_retry := time.monotonic() >= self._stuck_due_at:
             self._stuck_due_at = time.monotonic() + _MAX_PAUSE_SECONDS
         tried = pending if is_retry else pending - self._stuck
-        refusals = {key: error for key in tried if (error := self._refusal_to_delete(key))}
+        refusals = {key: error for key in tried if (error := self._store.refusal_to_delete(key))}
         gone = list(tried - refusals.keys())
         for start in range(0, len(gone), _BATCH):
             done = pending_deletions.c.file_key.in_(gone[start : start + _BATCH])
             with self._database.write("retention") as transaction:
                 transaction.execute(delete(pending_deletions).where(done))
         if new := sorted(refusals.keys() - self._stuck):
+            with self._database.write("retention") as transaction:
+                for key in new:
+                    transaction.update(pending_deletions, key, is_refused=True)
             log.warning(
                 "Retention cannot delete %d of its files, and will try again. The first is %s: %s",
                 len(new),
@@ -132,17 +135,6 @@ class Purger(Chore):
         if (stuck := pending.difference(gone)) != self._stuck:
             with self._database.read() as connection:
                 self._stuck, self._stuck_bytes = stuck, _pending_bytes(connection)
-
-    def _refusal_to_delete(self, key: str) -> str | None:
-        """One file that will not go is no outage: waiting for it would let the disk fill."""
-        try:
-            self._store.delete(key)
-        except OSError as error:
-            if error.errno not in _ABOUT_ONE_FILE:
-                raise
-            self._store.require_present()
-            return str(error.strerror)
-        return None
 
     def _shortfall(self) -> float:
         if self._store.disk is None:
@@ -174,11 +166,11 @@ def _last_before(connection: Connection, rule: Rule, limit: datetime) -> int:
     Numbers keep the true order where a wrong clock did not: an earlier file that is dated in the future is
     old too, and a later one that is dated long ago is not.
     """
-    number = rule.table.c.id
-    newest_first = (
-        select(number).where(rule.stored_at <= limit).order_by(rule.stored_at.desc(), number.desc())
-    )
-    return connection.scalar(newest_first.limit(1)) or 0
+    number, stored_at = rule.table.c.id, rule.stored_at
+    before = select(number).where(stored_at <= limit).order_by(stored_at.desc(), number.desc())
+    since = select(number).where(stored_at > limit, stored_at <= utc_now()).order_by(stored_at, number)
+    last_old, first_young = (connection.scalar(each.limit(1)) for each in (before, since))
+    return min(last_old or 0, first_young - 1 if first_young else last_old or 0)
 
 
 def _deletable(rule: Rule, ids: Sequence[int]) -> Select[Any]:

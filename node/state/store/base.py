@@ -73,6 +73,15 @@ class Store(ABC):
             raise OSError(f"The store {self.locate('')} is not mounted, or no node has set it up yet")
         return identity
 
+    def refusal_to_delete(self, key: str) -> str | None:
+        """Deletes, or says why not. In a store that answers, one file that will not go is no outage."""
+        try:
+            self.delete(key)
+        except OSError as error:
+            self.require_present()
+            return error.strerror or str(error)
+        return None
+
     def put(self, key: str, data: bytes) -> StoredFile:
         self.write(key, data)
         return StoredFile(file_key=key, sha256=hashlib.sha256(data).hexdigest(), size=len(data))

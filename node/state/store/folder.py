@@ -57,8 +57,8 @@ class FolderStore(Store):
     def listing(self, folder: str) -> dict[str, datetime | None]:
         found: dict[str, datetime | None] = {}
         for path in (self.root / folder).glob("*"):
-            with suppress(FileNotFoundError):
-                written = None if path.is_dir() else datetime.fromtimestamp(path.stat().st_mtime, UTC)
+            with suppress(OSError):  # gone meanwhile, or a damaged entry that must not hide the others
+                written = None if path.is_dir() else datetime.fromtimestamp(path.lstat().st_mtime, UTC)
                 found[f"{folder}/{path.name}"] = written
         return found
 

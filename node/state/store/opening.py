@@ -12,7 +12,7 @@ from node.settings.base import SettingsError
 from node.settings.cluster import require_cluster_extra
 from node.settings.model import Settings
 from node.state.database.base import Database
-from node.state.database.tables import facts
+from node.state.database.tables import facts, images
 from node.state.store.base import STORE_ID, Store
 from node.state.store.folder import FolderStore
 
@@ -72,6 +72,27 @@ def _taken(store: Store) -> WrongStoreError:
     )
 
 
+def require_own_store(store: Store, database: Database) -> None:
+    """Before each image is kept. A store that has lost only its `store-id` gets it back."""
+    if store.identity() is None:
+        with database.read() as connection:
+            identity = paired_identity(connection)
+        if identity and _has_the_oldest_image(store, database) is not False:
+            store.write(STORE_ID, identity.encode())
+        store.require_present()
+
+
+def _has_the_oldest_image(store: Store, database: Database) -> bool | None:
+    """None if there should be none. An empty folder under a lost mount does not have it."""
+    oldest = select(images.c.file_key).where(images.c.purged_at.is_(None)).order_by(images.c.id).limit(1)
+    with database.read() as connection:
+        key = connection.scalar(oldest)
+    try:
+        return None if key is None else bool(store.read_unchecked(key))
+    except FileNotFoundError:
+        return False
+
+
 def pair_store(store: Store, database: Database) -> None:
     """Without this, a node with a private store would acknowledge images that no other node can read,
     and one with an empty database would take every stored file for a leftover."""
@@ -82,7 +103,7 @@ def pair_store(store: Store, database: Database) -> None:
     # The database proposes the id first and confirms it last, so a crash in between harms nothing.
     try:
         found = store.identity()
-        if found is None and paired:
+        if found is None and paired and not _has_the_oldest_image(store, database):
             raise WrongStoreError(
                 f"The database's images are not in {store.locate('')}. Nodes that share a database must "
                 "share one `store`; if the store has moved, point `store` or `data_dir` at it"

@@ -14,11 +14,15 @@ from starlette.testclient import TestClient
 
 from benchmarks.million import fill
 from node.flow.receive import readiness
+from node.flow.receive.spool import OutOfResourcesError
+from node.records import Via
 from node.state.database.opening import SQLITE_FILE
-from node.state.database.tables import studies
+from node.state.database.tables import images, pending_deletions, studies
 from node.state.database.transaction import utc_now
+from node.state.store.opening import WrongStoreError, pair_store
 from node.web import health
 from node.web.server import PatientApp
+from tests.support.books import Books
 from tests.support.console import add_accounts, sign_in
 
 ROOT = Path(__file__).parents[3]
@@ -47,6 +51,7 @@ def test_a_health_check_leaves_no_file_and_no_event(bare, database_url):
         ("deleted database", "deleted or replaced"),
         ("read-only database", "database is out of reach, full or read-only"),
         ("images cannot be written", "store is out of reach, full or read-only"),
+        ("results cannot be written", "takes images, and no results"),
         ("unmounted store", "store is out of reach, full or read-only"),
         ("full disk", "nearly full"),
     ],
@@ -60,8 +65,8 @@ def test_health_fails_when_receiving_would(bare, monkeypatch, harm, fault):
     elif harm == "read-only database":
         with site.database.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA query_only=ON")
-    elif harm == "images cannot be written":
-        (site.store.root / "images").touch()
+    elif harm.endswith("cannot be written"):
+        (site.store.root / harm.split()[0]).touch()
     elif harm == "unmounted store":
         (site.store.root / "store-id").unlink()
         shutil.rmtree(site.store.incoming)
@@ -72,6 +77,36 @@ def test_health_fails_when_receiving_would(bare, monkeypatch, harm, fault):
     assert response.status_code == 503 and fault in told and str(site.settings.data_dir) not in told
     assert values_in(client().get("/metrics").text)["can_receive",] == 0
     assert told in html.unescape(admin.get("/").text)
+
+
+def test_health_and_receiving_agree_on_a_store_without_its_id(tmp_path):
+    def faults():
+        return readiness.receiving_faults(books.database, books.store)
+
+    with Books(tmp_path, None) as books:
+        books.add()
+        identity, file = books.store.identity(), tmp_path / "store-id"
+        for notice_it in (faults, books.add, lambda: pair_store(books.store, books.database)):
+            file.unlink()
+            notice_it()
+            assert books.store.identity() == identity and faults() == []
+        file.unlink()
+        shutil.rmtree(tmp_path / "images")  # as in a folder that was used before a disk was mounted on it
+        assert faults() == ["The store is out of reach, full or read-only"]
+        with pytest.raises(OutOfResourcesError):
+            books.add()
+        with pytest.raises(WrongStoreError):
+            pair_store(books.store, books.database)
+
+
+def test_only_those_who_upload_are_no_senders_to_watch(bare):
+    site, client = bare()
+    fill(site.database, 2, days=1)
+    with site.database.write() as transaction:
+        transaction.update(images, 1, sender="upload:TITLE")
+        transaction.update(images, 2, sender="anna", via=Via.UPLOAD)
+    watched = [key[1:] for key in values_in(client().get("/metrics").text) if key[0].startswith("sender_")]
+    assert watched == [("upload:TITLE",)]
 
 
 def test_a_console_that_starts_without_its_database_says_so_until_it_is_back(bare):
@@ -88,7 +123,7 @@ def test_a_store_that_hangs_fails_it_and_is_tried_by_one_thread(bare, monkeypatc
     site, _ = bare()
     released, tries = threading.Event(), []
     monkeypatch.setattr(health, "PATIENCE_SECONDS", 0.5)
-    monkeypatch.setattr(site.store, "require_present", lambda: tries.append(1) or released.wait(60))
+    monkeypatch.setattr(site.store, "identity", lambda: tries.append(1) or released.wait(60))
 
     async def ask_thrice():
         try:
@@ -124,6 +159,8 @@ def test_overdue_reports_and_unanswered_commitments_show(bare, database_url):
     with site.database.write() as transaction:
         transaction.update(studies, 1, report_due_at=utc_now() - timedelta(hours=1))
         transaction.update(studies, 2, held_since=utc_now())
+        for key, is_refused in (("stuck", True), ("about to go", False)):
+            transaction.insert(pending_deletions, file_key=key, is_refused=is_refused)
         run = transaction.connection.exec_driver_sql
         run("UPDATE deliveries SET commitment = 'awaited' WHERE id IN (20, 40)")
         run("UPDATE deliveries SET commitment = 'declined' WHERE id = 4")
@@ -131,7 +168,7 @@ def test_overdue_reports_and_unanswered_commitments_show(bare, database_url):
     assert values["overdue_report_seconds",] == pytest.approx(3600, abs=120)
     assert values["oldest_awaited_commitment_seconds", "pacs"] == pytest.approx(13 * 3600, abs=120)
     assert (values["commitments_awaited", "pacs"], values["commitments_declined", "pacs"]) == (2, 1)
-    assert values["held_studies",] == values["can_receive",] == 1
+    assert values["held_studies",] == values["undeletable_files",] == values["can_receive",] == 1
 
 
 def test_metrics_follow_the_queue_and_have_what_the_alerts_and_the_manual_name(bare):

@@ -1,9 +1,8 @@
-"""A clock that was briefly a year ahead costs no file and no report."""
+"""A clock that was wrong, either way, costs no file and no report."""
 
 from datetime import timedelta
 
 from node.flow.report.completion import complete_studies
-from node.operate.retention import clock
 from node.operate.retention.clock import ClockWatch
 from node.operate.retention.leftovers import Sweeper
 from node.operate.retention.purger import Purger
@@ -29,20 +28,45 @@ def test_what_was_put_off_for_a_year_is_due_again(books):
         )
 
 
-def test_a_leap_deletes_nothing_until_it_has_lasted(books, monkeypatch):
-    case, watch = books.add(), ClockWatch(books.settings, books.database)
+def run_on(books, monkeypatch, ahead):
+    set_clock(monkeypatch, ahead)
+    ClockWatch(books.settings, books.database).work()
+    list(Purger(books.settings.retention, books.database, books.store).pieces())
 
-    def after_a_round():
-        watch.work()
-        list(Purger(books.settings.retention, books.database, books.store).pieces())
+
+def days_until_it_goes(books, monkeypatch, key, start=timedelta()):
+    """In steps of under a day, which are no leaps."""
+    for step in range(50):
+        run_on(books, monkeypatch, start + step * timedelta(hours=23))
+        if books.has(key) == [False]:
+            return step * 23 / 24
+    return None
+
+
+def test_a_leap_ahead_ages_no_file_however_long_it_lasts(books, monkeypatch):
+    old, case = books.add(25), books.add()
+    for ahead in (timedelta(), YEAR, YEAR + timedelta(hours=2), timedelta(), YEAR):
+        run_on(books, monkeypatch, ahead)
         list(Sweeper(books.database, books.store).pieces())
-        return books.has(case.image, case.result)
-
-    after_a_round()
-    for ahead in (YEAR, timedelta()):
-        set_clock(monkeypatch, ahead)
-        assert after_a_round() == [True, True]
+        assert books.has(old.image, case.image, case.result) == [True, True, True]
     assert not books.rows("SELECT 1 FROM facts WHERE name = 'swept days'")
-    monkeypatch.setattr(clock, "DOUBT_SECONDS", 0)
-    set_clock(monkeypatch, YEAR)
-    assert after_a_round() == [False, False]
+    assert 5 <= days_until_it_goes(books, monkeypatch, old.image, YEAR) <= 6
+
+
+def test_a_node_that_first_started_in_the_past_keeps_its_files_for_their_time(books, monkeypatch):
+    run_on(books, monkeypatch, -50 * YEAR)
+    case = books.add()
+    assert 30 <= days_until_it_goes(books, monkeypatch, case.image) <= 31
+
+
+def test_a_file_that_another_machine_dated_long_ago_is_no_older_than_the_one_before(books, monkeypatch):
+    first, misdated, _ = books.add(27), books.add(9999), books.add(27)
+    assert 3 <= days_until_it_goes(books, monkeypatch, misdated.image) <= 4
+    assert books.has(first.image) == [False]
+
+
+def test_a_spell_in_the_past_puts_off_nothing_that_was_dated_rightly(books, monkeypatch):
+    case = books.add(28)
+    for ahead in (timedelta(), -50 * YEAR):
+        run_on(books, monkeypatch, ahead)
+    assert 2 <= days_until_it_goes(books, monkeypatch, case.image) <= 3

@@ -1,3 +1,4 @@
+import errno
 import os
 import time
 from datetime import timedelta
@@ -51,6 +52,25 @@ def test_an_image_that_no_row_names_goes_only_if_its_very_bytes_are_on_record(bo
     assert books.has(its_result) == [False]
 
 
+def test_a_stray_that_cannot_be_read_or_deleted_holds_up_no_other(books, monkeypatch, caplog):
+    unreadable = lay(books, "images", days_old=7)
+    undeletable, other = lay(books, "results", days_old=6), lay(books, "results", days_old=5)
+
+    def refusing(act, bad_key):
+        def refuse(key):
+            if key == bad_key:
+                raise OSError(errno.EIO, "Input/output error")
+            return act(key)
+
+        return refuse
+
+    monkeypatch.setattr(books.store, "read_unchecked", refusing(books.store.read_unchecked, unreadable))
+    monkeypatch.setattr(books.store, "delete", refusing(books.store.delete, undeletable))
+    sweep(books)
+    assert books.has(unreadable, undeletable, other) == [True, True, False] and unreadable in caplog.text
+    assert books.rows("SELECT file_key FROM pending_deletions WHERE is_refused") == [(undeletable,)]
+
+
 @pytest.mark.parametrize("is_shared", [False, True])
 def test_half_written_files_go_once_no_receiver_can_own_them(tmp_path, is_shared):
     store = FolderStore(tmp_path, is_shared=is_shared)
@@ -58,6 +78,7 @@ def test_half_written_files_go_once_no_receiver_can_own_them(tmp_path, is_shared
     stale, earlier, live = (store.incoming / f"{name}.part" for name in ("stale", "earlier", "live"))
     stale.touch(), earlier.touch()
     os.utime(stale, (0, time.time() - 3 * 3600))
+    (store.incoming / "undeletable.part").mkdir()
     sweeper = IncomingSweeper(store)
     live.touch()
     sweeper.work()

@@ -191,6 +191,7 @@ def test_an_interrupted_deletion_is_on_record_and_is_finished_later(books, monke
         raise OSError("the store is away")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="away"):
+        patch.setattr(books.store, "read_unchecked", outage)
         patch.setattr(books.store, "delete", outage)
         run(books)
     with pytest.raises(NothingToDoError):
@@ -249,6 +250,7 @@ def test_a_file_that_cannot_be_deleted_holds_up_no_other(books, caplog):
     run(books)
     assert books.has(stuck.image, other.image, later.image) == [True, False, False]
     assert stuck.image in caplog.text
+    assert books.rows("SELECT file_key FROM pending_deletions WHERE is_refused") == [(stuck.image,)]
     mend()
     run(books)
     assert books.has(stuck.image) == [False] and not books.rows("SELECT 1 FROM pending_deletions")

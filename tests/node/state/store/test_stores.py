@@ -167,6 +167,16 @@ def test_an_s3_outage_never_passes_for_a_missing_file(seaweed, tmp_path, monkeyp
         paired(settings)
 
 
+def test_a_key_that_s3_will_not_delete_is_no_outage(seaweed, tmp_path):
+    sections = seaweed.new_store()
+    paired(Settings(data_dir=tmp_path, **sections)).write(key := new_key("images"), b"kept")
+    store = open_store(Settings(data_dir=tmp_path, **sections | {"s3": seaweed.read_only}))
+    assert "AccessDenied" in store.refusal_to_delete(key) and store.read_unchecked(key) == b"kept"
+    away = seaweed.section | {"endpoint": f"http://127.0.0.1:{free_port()}"}
+    with pytest.raises(OSError, match="cannot be used"):
+        open_store(Settings(data_dir=tmp_path, **sections | {"s3": away})).refusal_to_delete(key)
+
+
 def test_the_same_store_works_again_after_the_server_is_back(seaweed, tmp_path):
     store = paired(Settings(data_dir=tmp_path, **seaweed.new_store()))
     file = store.put(new_key("images"), b"image")
