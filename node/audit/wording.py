@@ -30,6 +30,7 @@ _SENTENCES = {
     "image.superseded": "Replaced by a sound copy, image {by}",
     "image.corrected": "Corrected by image {by}, in its {changed}",
     "image.rejected": "The note in object {by} says that it is {code}",
+    "image.routed": "Also goes wherever its copy, image {by}, was routed",
     "image.set_aside": "Set aside: the study is another patient's",
     "study.held": "Held: the images name more than one patient",
     "study.released": "No longer held",

@@ -1,6 +1,5 @@
 """Sends results that are already there: one study's again, or those of a silent period for the first time."""
 
-import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -14,11 +13,11 @@ from node.flow.deliver.outbox import queue_deliveries
 from node.flow.report.completion import schedule_report
 from node.flow.report.plan import plan_reports
 from node.operate.requests import NothingToDoError, send_again
-from node.records import DeliveryStatus, Priority
+from node.records import DeliveryStatus, Priority, Via
 from node.settings.model import Settings
 from node.state.database.base import Database
 from node.state.database.dossier import Dossier, View, load_dossier
-from node.state.database.tables import audit_events, images, jobs, studies
+from node.state.database.tables import images, jobs, studies
 from node.state.database.transaction import Transaction
 
 
@@ -86,15 +85,13 @@ def send_period(
         transaction.audit("operator.send_period", period=str(period), destination=destination)
     with database.read() as connection:
         received = select(images.c.study_id).where(*period.holds(images.c.received_at), images.c.is_mammogram)
-        uids = select(*studies.c["id", "study_uid"]).where(
-            studies.c.id.in_(received), studies.c.study_uid != ""
-        )
-        found, pulled = connection.execute(uids.order_by(studies.c.id)).all(), _pulled(connection)
+        with_uid = select(studies.c.id).where(studies.c.id.in_(received), studies.c.study_uid != "")
+        found = connection.scalars(with_uid.order_by(studies.c.id)).all()
     tally: Counter[str] = Counter()
-    for study_id, study_uid in found:
+    for study_id in found:
         with database.write(actor) as transaction:  # one each, so that receiving goes on
             dossier = update_hold(transaction, study_id)
-            if left_out := _why_left_out(dossier, study_uid in pulled):
+            if left_out := _why_left_out(dossier, _is_only_pulled(transaction.connection, dossier)):
                 tally[left_out] += study_id == dossier.studies[0].id
             elif count := _send(transaction, settings, study_id, names, image_id=None, repeat=False):
                 transaction.audit("operator.resend", study_id=study_id, destination=destination)
@@ -109,11 +106,11 @@ def _why_left_out(dossier: Dossier, is_pulled: bool) -> str | None:
     return next((cause for cause, holds in causes.items() if holds), None)
 
 
-def _pulled(connection: Connection) -> set[str]:
-    details = connection.scalars(
-        select(audit_events.c.detail).where(audit_events.c.action == "operator.pull")
-    )
-    return {json.loads(detail).get("study_uid") for detail in details}
+def _is_only_pulled(connection: Connection, dossier: Dossier) -> bool:
+    """Once a sender has sent it too, to be routed somewhere, it is a study like any other."""
+    ours = images.c.id.in_([view.id for view in dossier.views])
+    copies = connection.execute(select(images.c.via, jobs.c.allowed).join_from(images, jobs).where(ours))
+    return {each.via for each in copies if each.via == Via.PULL or each.allowed != []} == {Via.PULL}
 
 
 def _require_a_way_out(settings: Settings, destination: str | None) -> None:

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 from sqlalchemy import select, update
 
-from node.analysis.labels import Labels
 from node.analysis.results.classes import RECALL_REASONS, ResultReference
 from node.analysis.results.rejection_note import write_rejection_note
-from node.flow.correct.patients import labels_of
+from node.flow.correct.patients import names_somebody
 from node.flow.deliver.outbox import add_result, queue_delivery
 from node.records import Priority
 from node.state.database.base import Database
@@ -59,7 +58,7 @@ def _bearer(dossier: Dossier, study_id: int, recalled: Sequence[Result]) -> View
     shown_ids = set().union(*map(dossier.images_in, recalled))
     shown = {view.sop_instance_uid for view in dossier.views if view.id in shown_ids}
     return max(
-        (view for view in dossier.views if view.sop_instance_uid in uids and labels_of(view) != Labels()),
+        (view for view in dossier.views if view.sop_instance_uid in uids and names_somebody(view)),
         key=lambda view: (
             view.is_current,
             view.study_id != study_id,

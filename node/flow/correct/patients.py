@@ -16,10 +16,15 @@ def labels_of(view: View) -> Labels:
     return labels_in(view.header, is_purged=bool(view.purged_at))
 
 
+def names_somebody(view: View) -> bool:
+    """Not with a damaged header, nor as the stand-in for an erased view."""
+    return view.reason_kind is not ReasonKind.ERASED and labels_of(view) != Labels()
+
+
 def claims(dossier: Dossier) -> list[View]:
     """The images that have a say in whose study it is."""
     views = (view for view in dossier.views if view.is_current or view.reason_kind in _CONTESTING)
-    return [view for view in views if not view.is_excluded and labels_of(view) != Labels()]
+    return [view for view in views if not view.is_excluded and names_somebody(view)]
 
 
 def is_disputed(dossier: Dossier) -> bool:

@@ -26,10 +26,18 @@ def recall(transaction: Transaction, dossier: Dossier, wrong: Iterable[Result], 
         )
         for delivery in dossier.deliveries[result.id]:
             stop(transaction, delivery, "The result was recalled")
-            if delivery.offered_at or delivery.status is DeliveryStatus.DELIVERED:
+            if may_have(delivery, waits=False):
                 transaction.insert(recalls, delivery_id=delivery.id)
                 transaction.wake(Topic.REPORTS)
     return len(fresh)
+
+
+def may_have(delivery: Delivery | None, *, waits: bool = True) -> bool:
+    """Whether the destination may have the result: now, or with `waits` once all that waits has gone out."""
+    if delivery is None:
+        return False
+    is_there = delivery.offered_at or delivery.status is DeliveryStatus.DELIVERED
+    return bool(is_there or (waits and delivery.status is not DeliveryStatus.CANCELLED))
 
 
 def stop(transaction: Transaction, delivery: Delivery, why: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import exists, update
 
 from node.flow.correct.recall import recall
+from node.flow.correct.routes import hand_on_route
 from node.records import Reason, ReasonKind, RecallKind, Status
 from node.state.database.console_tables import decisions
 from node.state.database.dossier import load_dossier
@@ -31,6 +32,7 @@ def supersede(transaction: Transaction, study_id: int, image_id: int, *, by: int
     """For a copy of which nothing wrong was said."""
     transaction.update(images, image_id, is_current=False)
     transaction.audit("image.superseded", study_id=study_id, image_id=image_id, by=by)
+    hand_on_route(transaction, from_id=image_id, to_id=by)
 
 
 def correct(
@@ -39,6 +41,7 @@ def correct(
     """Recalls all that shows the old copy. The pixels are the same, so readers' decisions move to the new one."""
     transaction.update(images, image_id, is_current=False)
     transaction.audit("image.corrected", study_id=study_id, image_id=image_id, by=by, changed=changed)
+    hand_on_route(transaction, from_id=image_id, to_id=by)
     was_analyzed = update(jobs).where(jobs.c.image_id == image_id, jobs.c.status == Status.ANALYZED)
     transaction.execute(
         was_analyzed, {"reason": f"Corrected by image {by}"}

@@ -9,6 +9,7 @@ from node.analysis.copies import Copy, Relation, relation_of
 from node.analysis.labels import Labels, changes, labels_in
 from node.analysis.outcome import Outcome
 from node.flow.correct.patients import agrees, claims
+from node.flow.correct.routes import hand_on_route
 from node.flow.correct.succession import correct, supersede
 from node.records import ReasonKind, Status
 from node.settings.model import Settings
@@ -69,6 +70,9 @@ def judge_copy(
             supersede(transaction, other.study_id, other.id, by=own.id)
         case Relation.CORRECTION:
             correct(transaction, other.study_id, other.id, by=own.id, changed=changed)
+        case Relation.DUPLICATE | Relation.OUTDATED:
+            hand_on_route(transaction, from_id=own.id, to_id=other.id)
+            return _turned_down(outcome, relation, other.id), False
         case _:
             return _turned_down(outcome, relation, other.id), False
     return outcome, True

@@ -13,6 +13,7 @@ from models.loader import ModelError
 from node.dicom.header import UnreadableError, read_header
 from node.dicom.purpose import why_not_a_mammogram
 from node.errors import NodeError
+from node.flow.correct.routes import Prospect, prospect_of
 from node.flow.dispatch.settle import settle
 from node.flow.steps import IDLE_SECONDS, Step
 from node.records import Reason, ReasonKind, Status
@@ -24,7 +25,7 @@ from node.state.database.rows import (
     load,
 )
 from node.state.database.states import OPEN, move_job
-from node.state.database.tables import headers, images, jobs, results
+from node.state.database.tables import headers, images, jobs
 from node.state.database.transaction import Transaction
 from node.state.store.base import Store, StoredFile
 from node.workers.base import OtherBuildError, TaskCrashedError, Workers, WorkersUnavailableError
@@ -56,13 +57,6 @@ NEXT_JOBS = (
     .limit(bindparam("count"))
 )
 _RUNNING = JOB_ROWS.where(jobs.c.status == Status.RUNNING)
-_HAS_HAD_RESULTS = select(
-    exists().where(
-        images.c.sop_instance_uid == bindparam("uid"),
-        results.c.study_id == images.c.study_id,
-        results.c.image_id == images.c.id,
-    )
-)
 
 Attempt = tuple[int, int]  # an image's id, and the attempt's number
 
@@ -91,8 +85,8 @@ class Dispatcher(Step):
                 claimed = self._claim(transaction, self._free_slots(len(done)))
             for attempt in done:
                 del self._running[attempt]
-            for job, replaces in claimed:
-                self._submit(job, replaces)
+            for job, prospect in claimed:
+                self._submit(job, prospect)
             for result in (
                 each for future in late if not future.exception() for each in future.result().results
             ):
@@ -104,8 +98,7 @@ class Dispatcher(Step):
             return 0
         return max(self._workers.slots - len(self._running) + freed, 0)
 
-    def _claim(self, transaction: Transaction, count: int) -> list[tuple[Job, bool]]:
-        """Each with whether its results will replace others."""
+    def _claim(self, transaction: Transaction, count: int) -> list[tuple[Job, Prospect]]:
         waiting = load(transaction.connection, Job, NEXT_JOBS, {"count": count + len(self._resting)})
         claimed = []
         for job in [job for job in waiting if job.image_id not in self._resting][:count]:
@@ -114,19 +107,14 @@ class Dispatcher(Step):
                 self.wake.set()
             else:
                 move_job(transaction, job, Status.RUNNING, attempt=job.attempt + 1)
-                claimed.append(
-                    (
-                        job,
-                        bool(transaction.connection.scalar(_HAS_HAD_RESULTS, {"uid": job.sop_instance_uid})),
-                    )
-                )
+                claimed.append((job, prospect_of(transaction.connection, job)))
         return claimed
 
-    def _submit(self, job: Job, replaces: bool) -> None:
+    def _submit(self, job: Job, prospect: Prospect) -> None:
         options = analysis_options(
-            self._settings, method=job.method, sender=job.sender, destinations=job.destinations
+            self._settings, method=job.method, sender=job.sender, destinations=prospect.destinations
         )
-        options = replace(options, replaces=replaces)
+        options = replace(options, replaces=prospect.replaces)
         file = StoredFile(file_key=job.file_key, sha256=job.sha256, size=job.size)
         future = self._workers.submit(analyze_stored, self._store, file, options, build_of(options))
         self._running[job.image_id, job.attempt + 1] = future

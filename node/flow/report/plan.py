@@ -12,6 +12,7 @@ from node.analysis.outcome import Outcome, ReportedImage
 from node.analysis.results.choice import reported_images
 from node.analysis.results.classes import Report, ResultReference
 from node.flow.correct.patients import is_disputed, labels_of, spokesman
+from node.flow.correct.recall import may_have
 from node.records import STUDY_KINDS, Priority, ReasonKind, RecallKind, ResultKind, Status
 from node.settings.model import Settings
 from node.state.database.dossier import Dossier, View, load_dossier
@@ -94,13 +95,20 @@ def _plan_one(
         if destination and not fitting[0].recalled_at:
             plan.ready.append((fitting[0], destination))
         return
-    is_cited = last and last.study_id == plan.study_id and last.recall_kind is not RecallKind.OTHER_PATIENT
+    taken = [each for each in had if may_have(dossier.delivery_of(each, destination))]
+    cited = taken[-1] if taken else None
+    is_cited = (
+        cited
+        and cited.sha256  # an erased one has no UID
+        and cited.study_id == plan.study_id
+        and cited.recall_kind is not RecallKind.OTHER_PATIENT
+    )
     report = Report(
         kind=kind,
         images=[image if view in told else _without_findings(view, image) for view, image in listed],
         patient_header=spokesman(dossier, plan.shown).header,
-        predecessor=ResultReference.to(last) if last and is_cited else None,
-        replaces=last is not None,
+        predecessor=ResultReference.to(cited) if cited and is_cited else None,
+        replaces=bool(taken),
     )
     missing = next(
         (each for each in plan.missing if (each.report, each.contents) == (report, contents)), None
