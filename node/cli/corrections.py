@@ -13,6 +13,8 @@ from node.terminal.text import printable
 if TYPE_CHECKING:
     from node.operate.erase.erasure import Erasure
 
+_STUDY_COLUMNS = "id patient_id names birth_dates accession_number objects"
+
 
 def correct(
     keys: Key = None,
@@ -103,29 +105,36 @@ def recalls(
 def erase(
     patient: Annotated[str, typer.Option(metavar="ID", help="The patient's ID, exactly.")],
     issuer: Annotated[str | None, typer.Option(help="Its issuer, if several have given out this ID.")] = None,
+    image: Annotated[
+        int | None,
+        typer.Option(
+            parser=row_number, metavar="N", help="One of her images, if several women have this ID."
+        ),
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
     config: Config = None,
 ) -> None:
     """Remove one patient from the files, the database and the log's details, for good."""
     from node.audit.criteria import as_meant
-    from node.errors import NotOnRecordError
-    from node.operate.erase.erasure import erase_patient, finish_erasure, preview_erasure
+    from node.operate.erase.erasure import AlreadyErasedError, erase_patient, preview_erasure
+    from node.operate.erase.patient import SharedIdError
     from node.state.store.opening import open_store
 
     settings, database = open_node(config)
-    store, patient = open_store(settings), as_meant(patient)
-    if was_unfinished := finish_erasure(database, store):
-        print("Finished an erasure that had been interrupted.")
+    her = (settings, database, open_store(settings), as_meant(patient), issuer)
     try:
-        _print_erasure(preview_erasure(settings, database, store, patient, issuer, actor=shell_actor()))
-    except NotOnRecordError:
-        if was_unfinished:
-            return
-        raise
+        _print_erasure(preview_erasure(*her, actor=shell_actor(), image_id=image))
+    except AlreadyErasedError as error:
+        print(f"{error}.")
+        return
+    except SharedIdError as error:
+        print_table(error.namesakes, "image_id names birth_dates study_ids")
+        print(f"Nothing was erased. {error}, with --image.", file=sys.stderr)
+        raise typer.Exit(1) from None
     if not yes and not (sys.stdin.isatty() and typer.confirm("Erase all this? It cannot be undone")):
         print("Nothing was erased. --yes erases without asking.", file=sys.stderr)
         raise typer.Exit(1)
-    done = erase_patient(settings, database, store, patient, issuer, actor=shell_actor())
+    done = erase_patient(*her, actor=shell_actor(), image_id=image)
     print(
         f"Erased {done.objects} objects and {done.results} results. The log records it, without naming her."
     )
@@ -133,13 +142,16 @@ def erase(
 
 def _print_erasure(erasure: "Erasure") -> None:
     print("This removes:\n")
-    print_table(erasure.studies, "id patient_id names accession_number objects", indent="  ")
+    print_table(erasure.studies, _STUDY_COLUMNS, indent="  ")
     print()
     print_table([erasure], "objects results files decisions events", indent="  ")
     if erasure.unsent:
         print(f"\nResults and rejection notes that wait, and will never be sent: {erasure.unsent}.")
     if erasure.to_remove:
         print(f"\nRecalled results that leave the list of `mammonode recalls`: {erasure.to_remove}.")
+    if erasure.staying:
+        print("\nThis stays, as it is on record as somebody else's. If it is hers, erase that ID too:\n")
+        print_table(erasure.staying, f"{_STUDY_COLUMNS} why", indent="  ")
     print("\nIt cannot reach:")
     for place in erasure.out_of_reach:
         print(printable(f"  - {place}."))

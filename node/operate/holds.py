@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from node.analysis.labels import changes
 from node.audit.wording import counted
 from node.errors import NodeError
-from node.flow.correct.patients import by_patient, claims, labels_of
+from node.flow.correct.patients import by_patient, claims, labels_of, names_somebody
 from node.flow.correct.recall import recall
 from node.flow.correct.review import review_study
 from node.flow.correct.succession import correct
@@ -90,6 +90,7 @@ def _groups(dossier: Dossier) -> list[list[View]]:
     if len(contending) > 1:
         return contending
     set_aside = [view for view in dossier.views if view.set_aside_at and not view.rejection]
+    set_aside = [view for view in set_aside if names_somebody(view)]
     return by_patient(sorted([*claims(dossier), *set_aside], key=lambda view: view.id))
 
 

@@ -36,6 +36,12 @@ class Patient(BaseModel):
 
     patient_id: str
     issuer: str | None = Field(None, description="Needed only if several have given out this ID")
+    image_id: int | None = Field(
+        None,
+        ge=1,
+        lt=NUMBER_LIMIT,
+        description="One of her images; needed only if several women have this ID",
+    )
 
     @property
     def as_meant(self) -> tuple[str, str | None]:
@@ -108,10 +114,24 @@ def resend_period(
 @router.post("/erasure/preview")
 def preview(site: CurrentSite, caller: Manager, patient: Patient) -> Erasure:
     """What erasing this patient would remove, and what it cannot reach."""
-    return preview_erasure(site.settings, site.database, site.store, *patient.as_meant, actor=caller.actor)
+    return preview_erasure(
+        site.settings,
+        site.database,
+        site.store,
+        *patient.as_meant,
+        actor=caller.actor,
+        image_id=patient.image_id,
+    )
 
 
 @router.post("/erasure")
 def erase(site: CurrentSite, caller: Manager, patient: Patient) -> Erasure:
     """Erases the patient for good."""
-    return erase_patient(site.settings, site.database, site.store, *patient.as_meant, actor=caller.actor)
+    return erase_patient(
+        site.settings,
+        site.database,
+        site.store,
+        *patient.as_meant,
+        actor=caller.actor,
+        image_id=patient.image_id,
+    )

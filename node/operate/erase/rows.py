@@ -5,6 +5,7 @@ from sqlalchemy import delete, select
 from node.analysis.outcome import Outcome
 from node.flow.correct.recall import stop
 from node.operate.erase.scope import Scope
+from node.operate.erase.stand_ins import put_in_place
 from node.records import Reason, ReasonKind, Status
 from node.state.database.console_tables import decisions
 from node.state.database.rows import DELIVERY_ROWS, JOB_ROWS, Delivery, Job, load
@@ -31,6 +32,8 @@ _NO_FILE = {"file_key": "", "sha256": "", "size": 0, "series_uid": ""}
 def empty_rows(transaction: Transaction, scope: Scope) -> None:
     _empty_results(transaction, scope)
     _empty_images(transaction, scope)
+    for stand_in in scope.stand_ins:
+        put_in_place(transaction, stand_in)
     uids = {each.study_uid for each in scope.objects}
     for table in (pulls, transfers):
         transaction.execute(delete(table).where(table.c.study_uid.in_(uids)))
@@ -64,7 +67,7 @@ def _empty_results(transaction: Transaction, scope: Scope) -> None:
 
 
 def _empty_images(transaction: Transaction, scope: Scope) -> None:
-    hers = scope.image_ids
+    hers = [*scope.image_ids, *scope.old_stand_ins]
     for job in load(transaction.connection, Job, JOB_ROWS.where(images.c.id.in_(hers))):
         if job.status in OPEN:
             move_job(transaction, job, Status.SKIPPED, _ERASED)

@@ -12,6 +12,7 @@ from node.audit.period import Period
 from node.audit.queries import NUMBER_LIMIT
 from node.errors import NodeError
 from node.operate.erase.erasure import erase_patient, preview_erasure
+from node.operate.erase.patient import SharedIdError
 from node.operate.holds import settle_hold
 from node.operate.sending import send_period
 from node.operate.withdrawal import confirm_removed, reinstate_study, withdraw_study
@@ -115,15 +116,18 @@ def erase(
     user: Manager,
     patient: Text = "",
     issuer: Text = "",
+    image: Annotated[RowNumber | None, Form()] = None,
     confirmed: Annotated[bool, Form()] = False,
 ) -> Response:
     """First shows what would go."""
     run = erase_patient if confirmed else preview_erasure
+    her = (site.settings, site.database, site.store, as_meant(patient), issuer or None)
+    asked_for = {"patient": patient, "issuer": issuer, "image": image}
     try:
-        erasure = run(
-            site.settings, site.database, site.store, as_meant(patient), issuer or None, actor=user.actor
-        )
+        erasure = run(*her, actor=user.actor, image_id=image)
+    except SharedIdError as error:
+        return page(request, "namesakes", namesakes=error.namesakes, **asked_for)
     except NodeError as error:
         tell(request, f"{error}.", is_fault=True)
         return redirect("/corrections")
-    return page(request, "erase", erasure=erasure, is_done=confirmed, patient=patient, issuer=issuer)
+    return page(request, "erase", erasure=erasure, is_done=confirmed, **asked_for)

@@ -34,10 +34,13 @@ def test_a_held_study_is_plain_to_see_and_is_settled_on_its_page(console):
     submit(operator, "/corrections/removed", ids=listed)
     assert "Nothing is left to remove" in operator.get("/corrections").text
 
-    assert "Erase for good" in submit(operator, "/corrections/erase", patient=image.PatientID).text
-    assert (
-        "is erased" in submit(operator, "/corrections/erase", patient=image.PatientID, confirmed="true").text
-    )
+    def erase(**choice):
+        return submit(operator, "/corrections/erase", patient=image.PatientID, **choice).text
+
+    assert "given to 2 patients" in (page := erase(confirmed="true")) and "&lt;b&gt;Berta" in page
+    assert f'name="image" value="{hers}"' in (page := erase(image=hers)) and "This stays" in page
+    assert "is erased" in erase(image=hers, confirmed="true")
+    assert "Erase for good" in erase() and "is erased" in erase(confirmed="true")
     assert traces_of(console.node, [image.PatientID]) == []
     assert "The patient was erased" in reader.get(f"/studies/{study}").text
     assert ">Erased<" in reader.get("/studies").text

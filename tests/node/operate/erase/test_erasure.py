@@ -10,14 +10,18 @@ from node.audit.period import Period
 from node.audit.reconcile import reconcile
 from node.audit.verify import verify_log
 from node.errors import NotOnRecordError
-from node.operate.erase.erasure import UnfinishedErasureError, erase_patient, finish_erasure, preview_erasure
-from node.operate.erase.scope import WhichPatientError
-from node.operate.holds import settle_hold
+from node.operate.erase.erasure import AlreadyErasedError, erase_patient, preview_erasure
+from node.operate.erase.finishing import UnfinishedErasureError, finish_erasure
+from node.operate.erase.patient import SharedIdError, WhichPatientError
+from node.operate.holds import claimants_of, settle_hold
 from node.operate.review.decisions import NewDecision, decide
 from node.records import Action
-from tests.support.corrections import QUALITY, rejection_note, traces_of, unrecalled
+from node.state.database.tables import pending_deletions
+from node.state.store.base import new_key
+from tests.support.corrections import ALL_CLEAR, QUALITY, rejection_note, traces_of, unrecalled
 from tests.support.dicom_files import changed
 from tests.support.stepped import small_view, stepped_node
+from tests.support.studies import another_view, evidence
 
 
 @pytest.fixture
@@ -44,8 +48,17 @@ def all_about(*images):
     return [str(image.get(keyword)) for image in images for keyword in keywords]
 
 
-def erase(node, patient_id, issuer=None):
-    return erase_patient(node.settings, node.database, node.store, patient_id, issuer, actor="test")
+def erase(node, patient_id, issuer=None, run=erase_patient, **choice):
+    return run(node.settings, node.database, node.store, patient_id, issuer, actor="test", **choice)
+
+
+def preview(node, patient_id, **choice):
+    return erase(node, patient_id, run=preview_erasure, **choice)
+
+
+def newest_report(pacs, image):
+    reports = unrecalled(pacs.results(), "cad-sr")
+    return [each for each in reports if each.StudyInstanceUID == image.StudyInstanceUID][-1]
 
 
 def test_nothing_of_her_is_left_and_nothing_of_another_goes(site):
@@ -64,7 +77,7 @@ def test_nothing_of_her_is_left_and_nothing_of_another_goes(site):
     hers += [each.SOPInstanceUID for each in pacs.results() if each.PatientID != other.PatientID]
     head, sent, theirs = verify_log(node.database).head, len(pacs.files), traces_of(node, all_about(other))
 
-    shown = preview_erasure(node.settings, node.database, node.store, "ID-Anna", None, actor="test")
+    shown = preview(node, "ID-Anna")
     assert (shown.objects, shown.decisions, len(shown.studies)) == (6, 1, 4) and traces_of(node, hers)
     assert "Backups" in shown.out_of_reach[0] and "her results at pacs" in shown.out_of_reach[1]
     assert erase(node, "ID-Anna").files == shown.files
@@ -139,18 +152,99 @@ def test_nobody_is_erased_while_a_view_under_another_id_may_be_hers(node):
             erase(node, patient_id)
 
 
-def test_erasing_a_view_that_was_set_aside_sends_no_all_clear(site):
-    node, pacs = site
-    first = view_of("Anna")
-    study = node.process(
-        first, view_of("Anna", PatientID="ID-Temporary", StudyInstanceUID=first.StudyInstanceUID)
-    )
+def clear_view_beside(first, view="CC"):
+    return another_view(first, "R", view, PatientBirthDate=first.PatientBirthDate)
+
+
+def with_a_view_set_aside(node, **header):
+    """Anna's clear view, and a view with a cluster that came in her study under another ID."""
+    first = clear_view_beside(marked := view_of("Anna"))
+    study = node.receive(first)
+    node.process(doubtful := changed(marked, PatientID="ID-Temporary", **header))
     settle_hold(node.settings, node.database, study, patient_id="ID-Anna", actor="test")
     node.finish()
-    erase(node, "ID-Temporary")
+    return study, first, doubtful
+
+
+def test_no_report_reads_as_clear_after_a_view_that_was_set_aside_is_erased(site):
+    node, pacs = site
+    study, first, doubtful = with_a_view_set_aside(node)
+    sent = len(pacs.files)
+    assert "UIDs, side and view of 1 image" in erase(node, "ID-Temporary").out_of_reach[-1]
     node.finish()
-    (report,) = unrecalled(pacs.results(), "cad-sr")
-    assert "1 not analyzed" in report.SeriesDescription
+    assert len(pacs.files) == sent and traces_of(node, ["ID-Temporary"]) == []
+    assert "erased" in node.standing(study + 1) and verify_log(node.database).intact
+    with node.database.read() as connection:
+        assert reconcile(connection, Period()).adds_up and not claimants_of(connection, study)
+    for cause_a_report in (
+        lambda: node.act(Action.REANALYZE, study),
+        lambda: node.process(clear_view_beside(first, "MLO")),
+    ):
+        former = newest_report(pacs, first)
+        cause_a_report()
+        report = newest_report(pacs, first)
+        assert report != former and report.PatientID == "ID-Anna" and ALL_CLEAR not in str(report)
+        assert "1 not analyzed" in report.SeriesDescription and doubtful.SOPInstanceUID in evidence(report)
+
+    node.process(changed(doubtful, PatientID="ID-Anna"))
+    assert ": 1 cluster (" in newest_report(pacs, first).SeriesDescription
+    assert {each.PatientID for each in pacs.results()} == {"ID-Anna"}
+    erase(node, "ID-Anna")
+    assert traces_of(node, all_about(first, doubtful)) == []
+
+
+@pytest.mark.parametrize("stranger", [{}, {"PatientName": "Secret^Berta", "PatientBirthDate": "19610702"}])
+def test_a_view_set_aside_in_her_study_goes_with_her_unless_it_names_a_stranger(node, stranger):
+    _, _, doubtful = with_a_view_set_aside(node, **stranger)
+    shown, is_hers = preview(node, "ID-Anna"), not stranger
+    assert (shown.studies + shown.staying)[1].patient_id == "ID-Temporary"
+    assert len(shown.staying) == (not is_hers)
+    erase(node, "ID-Anna")
+    assert bool(traces_of(node, ["ID-Temporary", doubtful.SOPInstanceUID])) != is_hers
+
+
+def test_her_image_goes_from_another_womans_study_and_leaves_no_all_clear(site):
+    node, pacs = site
+    anna, berta = view_of("Anna"), clear_view_beside(view_of("Berta", PatientBirthDate="19610702"))
+    own = ("PatientID", "PatientName", "PatientBirthDate", "AccessionNumber", "StudyInstanceUID")
+    node.process(anna)
+    study = node.process(berta, changed(anna, **{keyword: berta.get(keyword) for keyword in own}))
+    record_search(node.database, "test", "images", Criteria(patient="ID-Berta"))
+    assert [each.patient_id for each in preview(node, "ID-Anna").studies] == ["ID-Anna", "ID-Berta"]
+    assert [each.patient_id for each in preview(node, "ID-Berta").staying] == ["ID-Anna"]
+    erase(node, "ID-Anna")
+    node.finish()
+    assert traces_of(node, all_about(anna)) == []
+    assert node.rows("SELECT 1 FROM v_events WHERE action = 'records.searched' AND detail LIKE '%ID-Berta%'")
+    node.act(Action.REANALYZE, study)
+    assert "1 not analyzed" in newest_report(pacs, berta).SeriesDescription
+    assert "Delivered to pacs: 3 results" in node.standing(node.process(anna))  # she can come again
+
+
+def test_her_picture_under_new_uids_and_another_id_is_shown_as_staying(node):
+    node.process(view_of("Anna"), view_of("Copy"), clear_view_beside(view_of("Berta")))
+    assert [(each.patient_id, each.why) for each in preview(node, "ID-Anna").staying] == [
+        ("ID-Copy", "An image has the pixels of one of hers")
+    ]
+
+
+def test_of_two_women_who_share_an_id_the_operator_chooses_one(node):
+    anna = view_of("Anna", PatientID="42", PatientBirthDate="19470311")
+    berta = view_of("Berta", PatientID="42", PatientBirthDate="19610702")
+    node.process(changed(anna, PatientName="Secret^Slip", PatientBirthDate="19000101"))
+    node.process(anna, view_of("Married", PatientID="42", PatientBirthDate="19470311"))
+    study = node.process(berta)
+    with pytest.raises(SharedIdError, match=r"2 patients.*: 1 \(study 1\) or 4 \(study 3\)") as refusal:
+        erase(node, "42")
+    assert [each.names for each in refusal.value.namesakes] == [
+        ["Secret^Anna", "Secret^Married", "Secret^Slip"],
+        ["Secret^Berta"],
+    ]
+    assert erase(node, "42", image_id=1).objects == 3
+    assert traces_of(node, ["Secret^Anna", "Secret^Married", "Secret^Slip", anna.SOPInstanceUID]) == []
+    with pytest.raises(NotOnRecordError):  # as when the form is sent twice
+        erase(node, "42", image_id=1)
+    assert node.act(Action.RESEND, study) == "Sending 3 results again."
 
 
 def test_a_copy_under_another_id_is_not_erased_before_it_is_compared(node):
@@ -192,3 +286,23 @@ def test_an_interrupted_erasure_is_finished_later(node, monkeypatch):
     assert traces_of(node, all_about(image))
     assert finish_erasure(node.database, node.store) and not finish_erasure(node.database, node.store)
     assert traces_of(node, all_about(image)) == []
+
+
+def test_a_file_that_will_not_go_holds_up_no_other_patients_erasure(node):
+    node.process(anna := view_of("Anna"), berta := view_of("Berta"))
+    ((annas,),) = node.rows("SELECT file_key FROM images WHERE id = 1")
+    (node.store.root / annas).unlink()
+    for key in (annas, unrelated := new_key("results")):  # a folder cannot be read or deleted, even by root
+        (node.store.root / key).mkdir()
+    with node.database.write() as transaction:
+        transaction.insert(pending_deletions, file_key=unrelated)
+    with pytest.raises(UnfinishedErasureError, match=annas):
+        erase(node, "ID-Anna")
+    assert any(unrelated in place for place in erase(node, "ID-Berta").out_of_reach)
+    assert traces_of(node, all_about(anna, berta)) == []
+    with pytest.raises(UnfinishedErasureError, match=annas):
+        erase(node, "ID-Anna")
+    (node.store.root / annas).rmdir()
+    with pytest.raises(AlreadyErasedError):
+        erase(node, "ID-Anna")
+    assert node.rows("SELECT file_key FROM pending_deletions") == [(unrelated,)]
