@@ -43,17 +43,15 @@ def change_role(name: str, role: Role, config: Config = None) -> None:
     """Give a user another role."""
     from node.web.accounts import users
 
-    users.change_role(open_node(config)[1], shell_actor(), name, role)
-    print(f"The user is now {role}.")
+    print(users.change_role(open_node(config)[1], shell_actor(), name, role))
 
 
 @users_app.command("remove")
 def remove_user(name: str, config: Config = None) -> None:
-    """Remove a user, and end their sessions."""
+    """Remove a user, and end their sessions and those of their tokens that show patients."""
     from node.web.accounts import users
 
-    users.remove_user(open_node(config)[1], shell_actor(), name)
-    print("The user is removed.")
+    print(users.remove_user(open_node(config)[1], shell_actor(), name))
 
 
 @users_app.command("list")
@@ -83,7 +81,7 @@ def revoke_token(name: str, config: Config = None) -> None:
 
 @tokens_app.command("list")
 def list_tokens(config: Config = None) -> None:
-    """List the tokens' names and roles."""
+    """List the tokens' names, roles and makers."""
     from node.web.accounts import tokens
 
-    print_table(tokens.list_tokens(open_node(config)[1]), "name role created_at")
+    print_table(tokens.list_tokens(open_node(config)[1]), "name role created_at made_by")

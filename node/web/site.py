@@ -16,6 +16,7 @@ from node.operate.retention.forecast import Forecast
 from node.settings.model import Settings
 from node.state.database.base import Database
 from node.state.store.base import Store
+from node.web.accounts.handouts import Handouts
 from node.web.accounts.roles import Caller
 from node.web.accounts.throttle import Throttle
 from node.web.certificates import certificate_expiries
@@ -34,6 +35,7 @@ class Site:
         self.settings, self.database, self.store = settings, database, store
         self.transfers, self.refusals = TransferWatch(database), RefusalLog(database)
         self.throttle, self.health = Throttle(), HealthCheck(database, store)
+        self.handouts = Handouts()
         self.certificates = certificate_expiries(settings)  # now: a file renewed later is not the one in use
         # Slow work has threads of its own, so that it cannot use up those that answer pages.
         self.receiving, self.drawing = CapacityLimiter(_RECEIVING_THREADS), CapacityLimiter(1)

@@ -2,16 +2,14 @@
 
 import hashlib
 import secrets
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from pydantic.dataclasses import dataclass
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import ColumnElement, Connection, delete, or_, select
 
 from node.state.database.console_tables import login_keys, users
-from node.state.database.rows import (
-    load,
-)
+from node.state.database.rows import load
 from node.state.database.transaction import Transaction, utc_now
 from node.web.accounts.roles import Role
 
@@ -27,6 +25,7 @@ _LIFETIMES = {
     Purpose.PASSWORD: timedelta(hours=72),
     Purpose.ENTRY: timedelta(hours=12),
 }
+_SKEW = timedelta(minutes=5)  # between machines
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def digest_of(secret: str) -> str:
 
 
 def issue_key(transaction: Transaction, purpose: Purpose, user_name: str | None) -> str:
-    transaction.execute(delete(login_keys).where(login_keys.c.expires_at < transaction.now))
+    transaction.execute(delete(login_keys).where(~_is_live(transaction.now)))
     secret, expires_at = new_secret(), transaction.now + _LIFETIMES[purpose]
     transaction.insert(
         login_keys, digest=digest_of(secret), purpose=purpose, user_name=user_name, expires_at=expires_at
@@ -60,9 +59,19 @@ def find_key(connection: Connection, secret: str, purpose: Purpose) -> KeyHolder
     valid = (
         login_keys.c.digest == digest_of(secret),
         login_keys.c.purpose == purpose,
-        login_keys.c.expires_at > utc_now(),
+        _is_live(utc_now()),
     )
     return next(iter(load(connection, KeyHolder, query.where(*valid))), None)
+
+
+def _is_live(now: datetime) -> ColumnElement[bool]:
+    """One that would outlive its lifetime was dated by a clock that was ahead."""
+    return or_(
+        *(
+            (login_keys.c.purpose == purpose) & login_keys.c.expires_at.between(now, now + lifetime + _SKEW)
+            for purpose, lifetime in _LIFETIMES.items()
+        )
+    )
 
 
 def end_key(transaction: Transaction, secret: str) -> None:

@@ -1,7 +1,5 @@
 """Accounts. Nobody chooses another's password: a new user gets a link that works once."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import field
 from datetime import datetime
@@ -9,23 +7,22 @@ from datetime import datetime
 from pydantic.dataclasses import dataclass
 from sqlalchemy import Connection, delete, select
 
-from node.errors import NodeError
 from node.settings.model import Settings
 from node.state.database.base import Database
 from node.state.database.console_tables import users
-from node.state.database.rows import (
-    load,
-)
+from node.state.database.rows import load
 from node.state.database.transaction import Transaction
-from node.web.accounts.login_keys import KeyHolder, Purpose, end_keys_of, find_key, issue_key
+from node.web.accounts.login_keys import KeyHolder, Purpose, digest_of, end_keys_of, find_key, issue_key
+from node.web.accounts.names import AccountError, is_name, plain_name
 from node.web.accounts.passwords import hash_password, is_password
 from node.web.accounts.roles import USER_ROLES, Role
+from node.web.accounts.tokens import take_tokens_from
 
 MIN_PASSWORD, MAX_PASSWORD = 12, 256
 
 
-class AccountError(NodeError):
-    """A name, a password or a change cannot be taken; the message says why."""
+class SpentLinkError(AccountError):
+    """It was used, has expired, or never was one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,19 +88,25 @@ def reset_user(database: Database, actor: str, name: str) -> str:
         return issue_key(transaction, Purpose.PASSWORD, name)
 
 
-def change_role(database: Database, actor: str, name: str, role: Role) -> None:
+def change_role(database: Database, actor: str, name: str, role: Role) -> str:
+    """Returns what was done, in words."""
     with database.write(actor) as transaction:
         name = _existing(transaction, name, keep_an_administrator=role is not Role.ADMINISTRATOR)
         transaction.update(users, name, role=_user_role(role))
         transaction.audit("user.role_changed", name=name, role=role)
+        about_tokens = [] if role is Role.ADMINISTRATOR else take_tokens_from(transaction, name)
+    return " ".join([f"{name} is now {role}.", *about_tokens])
 
 
-def remove_user(database: Database, actor: str, name: str) -> None:
+def remove_user(database: Database, actor: str, name: str) -> str:
+    """Returns what was done, in words."""
     with database.write(actor) as transaction:
         name = _existing(transaction, name, keep_an_administrator=True)
         end_keys_of(transaction, name)
         transaction.execute(delete(users).where(users.c.name == name))
         transaction.audit("user.removed", name=name)
+        about_tokens = take_tokens_from(transaction, name)
+    return " ".join([f"{name} is removed.", *about_tokens])
 
 
 def follow_link(database: Database, key: str, name: str, password: str) -> str:
@@ -131,8 +134,11 @@ def check_password(database: Database, name: str, password: str) -> tuple[bool, 
     return user is not None, is_password(password, user.password_hash if user else None)
 
 
-def plain_name(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().lower()
+def password_stamp(database: Database, name: str) -> str:
+    """Changes with the password, so that a reset from any process leaves the failed attempts behind."""
+    with database.read() as connection:
+        user = _user(connection, plain_name(name))
+    return digest_of(user.password_hash) if user and user.password_hash else ""
 
 
 def _hash_new(password: str, name: str) -> str:
@@ -152,7 +158,9 @@ def _set_password(transaction: Transaction, name: str, password_hash: str) -> No
 def _link(connection: Connection, key: str) -> KeyHolder:
     link = find_key(connection, key, Purpose.PASSWORD)
     if link is None or (link.name is None and _administrators(connection)):
-        raise AccountError("This link was already used, or has expired. An administrator can make a new one")
+        raise SpentLinkError(
+            "This link was already used, or has expired. An administrator can make a new one"
+        )
     return link
 
 
@@ -173,11 +181,6 @@ def _insert(transaction: Transaction, name: str, role: Role, password_hash: str 
     )
     transaction.audit("user.added", name=name, role=role)
     return name
-
-
-def is_name(name: str) -> bool:
-    """Of a user or of a token."""
-    return bool(re.fullmatch(r"\w[\w.@-]{0,63}", name))
 
 
 def _user_role(role: Role) -> Role:

@@ -1,12 +1,16 @@
-"""Users and tokens, and the page that describes the API."""
+"""Users and tokens."""
 
+import secrets
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from node.web.access import Viewer, user_who_may
+from node.web.access import user_who_may
 from node.web.accounts import tokens, users
+from node.web.accounts.handouts import SHOWN_MINUTES, Handout
+from node.web.accounts.login_keys import digest_of
+from node.web.accounts.names import AccountError
 from node.web.accounts.roles import USER_ROLES, Caller, Right, Role
 from node.web.rendering import page, redirect, tell
 from node.web.site import CurrentSite, Site
@@ -14,78 +18,99 @@ from node.web.site import CurrentSite, Site
 router = APIRouter()
 
 Manager = Annotated[Caller, user_who_may(Right.MANAGE)]
-Name = Annotated[str, Form(max_length=200)]
+Text = Annotated[str, Form(max_length=200)]
 ChosenRole = Annotated[Role, Form()]
 
 
 @router.get("/accounts")
-def accounts(request: Request, site: CurrentSite, _: Manager) -> Response:
-    return _accounts_page(request, site)
+def accounts(request: Request, site: CurrentSite, _: Manager, new: str = "") -> Response:
+    return page(
+        request,
+        "accounts",
+        users=users.list_users(site.database),
+        tokens=tokens.list_tokens(site.database),
+        handout=site.handouts.find(request.session["pass"], new),
+        shown_minutes=SHOWN_MINUTES,
+        page_id=secrets.token_hex(8),
+        user_roles=USER_ROLES,
+        token_roles=list(Role),
+    )
 
 
 @router.post("/accounts/users")
-def add_user(request: Request, site: CurrentSite, user: Manager, name: Name, role: ChosenRole) -> Response:
-    return _change(
-        request, site, name, lambda: users.add_user(site.database, user.actor, name, role), shows="link"
-    )
+def add_user(
+    request: Request, site: CurrentSite, user: Manager, name: Text, role: ChosenRole, page_id: Text = ""
+) -> Response:
+    def make() -> Handout:
+        return _link(site, name, users.add_user(site.database, user.actor, name, role))
+
+    return _hand_out(request, site, make, page_id, name, role)
 
 
 @router.post("/accounts/users/reset")
-def reset_user(request: Request, site: CurrentSite, user: Manager, name: Name) -> Response:
-    return _change(
-        request, site, name, lambda: users.reset_user(site.database, user.actor, name), shows="link"
-    )
+def reset_user(
+    request: Request, site: CurrentSite, user: Manager, name: Text, page_id: Text = ""
+) -> Response:
+    def make() -> Handout:
+        return _link(site, name, users.reset_user(site.database, user.actor, name))
+
+    return _hand_out(request, site, make, page_id, name)
 
 
 @router.post("/accounts/users/role")
-def change_role(request: Request, site: CurrentSite, user: Manager, name: Name, role: ChosenRole) -> Response:
-    return _change(request, site, name, lambda: users.change_role(site.database, user.actor, name, role))
+def change_role(request: Request, site: CurrentSite, user: Manager, name: Text, role: ChosenRole) -> Response:
+    return _change(request, lambda: users.change_role(site.database, user.actor, name, role))
 
 
 @router.post("/accounts/users/remove")
-def remove_user(request: Request, site: CurrentSite, user: Manager, name: Name) -> Response:
-    return _change(request, site, name, lambda: users.remove_user(site.database, user.actor, name))
+def remove_user(request: Request, site: CurrentSite, user: Manager, name: Text) -> Response:
+    return _change(request, lambda: users.remove_user(site.database, user.actor, name))
 
 
 @router.post("/accounts/tokens")
-def add_token(request: Request, site: CurrentSite, user: Manager, name: Name, role: ChosenRole) -> Response:
-    return _change(
-        request, site, name, lambda: tokens.add_token(site.database, user.actor, name, role), shows="token"
-    )
+def add_token(
+    request: Request, site: CurrentSite, user: Manager, name: Text, role: ChosenRole, page_id: Text = ""
+) -> Response:
+    def make() -> Handout:
+        return Handout("token", name, tokens.add_token(site.database, user.actor, name, role))
+
+    return _hand_out(request, site, make, page_id, name, role)
 
 
 @router.post("/accounts/tokens/revoke")
-def revoke_token(request: Request, site: CurrentSite, user: Manager, name: Name) -> Response:
-    return _change(request, site, name, lambda: tokens.revoke_token(site.database, user.actor, name))
+def revoke_token(request: Request, site: CurrentSite, user: Manager, name: Text) -> Response:
+    def revoke() -> str:
+        tokens.revoke_token(site.database, user.actor, name)
+        return f"The token {name} is revoked."
+
+    return _change(request, revoke)
 
 
-@router.get("/reference")
-def reference(request: Request, _: Viewer) -> Response:
-    paths = request.app.openapi()["paths"]
-    routes = [
-        {"path": path, "method": method.upper(), "tag": route["tags"][0], "parameters": [], **route}
-        for path, methods in paths.items()
-        for method, route in methods.items()
-    ]
-    return page(request, "reference", routes=routes)
+def _link(site: Site, name: str, key: str | None) -> Handout:
+    assert key, "a user without a password has a link"
+    return Handout("link", name, users.link_to(site.settings, key))
 
 
-def _change(
-    request: Request, site: Site, name: str, change: Callable[[], str | None], shows: str = ""
+def _hand_out(
+    request: Request, site: Site, make: Callable[[], Handout], page_id: str, *fields: str
 ) -> Response:
-    """A new secret is shown in the answer itself, so that it passes through no cookie and no address."""
+    """The same form from the same page leads to the same handout, and so does a reload."""
+    key = digest_of(repr((request.url.path, page_id or secrets.token_hex(8), fields)))[:16]
     try:
-        secret = change()
-    except users.AccountError as error:
-        tell(request, f"{error}.", is_fault=True)
-        return redirect("/accounts")
-    if secret:
-        value = users.link_to(site.settings, secret) if shows == "link" else secret
-        return _accounts_page(request, site, {"kind": shows, "name": name, "value": value})
-    tell(request, f"The change to {name} is made.")
+        site.handouts.make_once(request.session["pass"], key, make)
+    except AccountError as error:
+        return _refuse(request, error)
+    return redirect(f"/accounts?new={key}")
+
+
+def _change(request: Request, change: Callable[[], str]) -> Response:
+    try:
+        tell(request, change())
+    except AccountError as error:
+        return _refuse(request, error)
     return redirect("/accounts")
 
 
-def _accounts_page(request: Request, site: Site, secret: dict[str, Any] | None = None) -> Response:
-    lists = {"users": users.list_users(site.database), "tokens": tokens.list_tokens(site.database)}
-    return page(request, "accounts", secret=secret, user_roles=USER_ROLES, token_roles=list(Role), **lists)
+def _refuse(request: Request, error: AccountError) -> Response:
+    tell(request, f"{error}.", is_fault=True)
+    return redirect("/accounts")

@@ -1,5 +1,6 @@
 """Signing in and out, one-time links, and one's own password."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
@@ -7,6 +8,7 @@ from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
 from node.web.access import Viewer, own_form, start_session
 from node.web.accounts import users
 from node.web.accounts.login_keys import Purpose, end_key, find_key
+from node.web.accounts.names import AccountError, plain_name
 from node.web.accounts.throttle import WINDOW_SECONDS
 from node.web.rendering import page, redirect, tell
 from node.web.returning import own_address
@@ -63,10 +65,14 @@ def welcome(
     password: Field = "",
     again: Field = "",
 ) -> Response:
-    owner = users.link_owner(site.database, key)
     try:
         name = users.follow_link(site.database, key, name, _typed_twice(password, again))
-    except users.AccountError as error:
+    except users.SpentLinkError:
+        with suppress(HTTPException):  # after a double click, the first request has set this very password
+            return _enter(request, site, _prove(request, site, name, password), "/")
+        raise
+    except AccountError as error:
+        owner = users.link_owner(site.database, key)
         return page(request, "welcome", 400, key=key, owner=owner, name=name, fault=str(error))
     return _enter(request, site, name, "/")
 
@@ -88,7 +94,7 @@ def change_password(
     try:
         _prove(request, site, user.name, current)
         users.change_password(site.database, user.name, _typed_twice(password, again))
-    except (HTTPException, users.AccountError) as error:
+    except (HTTPException, AccountError) as error:
         return page(request, "password", 400, fault=getattr(error, "detail", str(error)))
     response = _enter(request, site, user.name, "/")
     tell(request, "Your password is changed, and your other sessions have ended.")
@@ -104,8 +110,9 @@ def _sign_in_page(
 
 def _prove(request: Request, site: Site, name: str, password: str) -> str:
     """Returns the name as it is kept."""
-    name, address = users.plain_name(name), address_of(request)
-    if not site.throttle.admit(name, address):
+    name, address = plain_name(name), address_of(request)
+    account = f"{name} {users.password_stamp(site.database, name)}"
+    if not site.throttle.admit(account, address):
         site.refusals.note(address, "", "too many attempts to sign in")
         raise HTTPException(429, f"Too many attempts. Try again in {WINDOW_SECONDS // 60} minutes")
     is_user, is_right = users.check_password(site.database, name, password)
@@ -115,7 +122,7 @@ def _prove(request: Request, site: Site, name: str, password: str) -> str:
             reason = "wrong password" if is_user else "no such user"
             transaction.audit("user.refused", address=address, reason=reason)
         raise HTTPException(401, "The name or the password is wrong")
-    site.throttle.forgive(name, address)
+    site.throttle.forgive(account, address)
     return name
 
 
@@ -127,5 +134,5 @@ def _enter(request: Request, site: Site, name: str, next: str) -> Response:
 
 def _typed_twice(password: str, again: str) -> str:
     if password != again:
-        raise users.AccountError("The two passwords differ")
+        raise AccountError("The two passwords differ")
     return password

@@ -10,6 +10,7 @@ from sqlalchemy import text
 from benchmarks.million import fill
 from node.settings.web import Web
 from node.web.accounts import users
+from node.web.accounts.names import AccountError
 from node.web.accounts.roles import Role
 from node.web.accounts.throttle import PER_ADDRESS, PER_NAME, Throttle
 from node.web.accounts.tokens import revoke_token
@@ -125,7 +126,7 @@ def test_the_first_link_works_once_and_makes_an_administrator(bare, database_url
     )
     assert users.first_link(site.settings, site.database) is None
     sign_in(client(), " ANNA ")
-    with pytest.raises(users.AccountError, match="last administrator"):
+    with pytest.raises(AccountError, match="last administrator"):
         users.remove_user(site.database, "test", "anna")
 
 
@@ -133,9 +134,8 @@ def test_an_administrator_invites_and_removes_a_user(bare):
     site, client = bare()
     users.add_user(site.database, "test", "anna", Role.ADMINISTRATOR, PASSWORD)
     admin, invited = sign_in(client(), "anna"), client()
-    key = re.search(r"welcome\?key=(\w+)", submit(admin, "/accounts/users", name="Bea", role="reader").text)[
-        1
-    ]
+    shown_at = submit(admin, "/accounts/users", name="Bea", role="reader").headers["location"]
+    key = re.search(r"welcome\?key=(\w+)", admin.get(shown_at).text)[1]
     submit(invited, "/welcome", key=key, name="anna", password=PASSWORD, again=PASSWORD)
     assert "Signed in as reader" in invited.get("/").text
     submit(admin, "/accounts/users/role", name="bea", role="auditor")
