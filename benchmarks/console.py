@@ -62,6 +62,16 @@ class Bench:
             *("/studies?sender=MAMMO1&status=skipped", "/studies?sender=NONE&status=skipped"),
             *(f"/studies?since={month}&until={month}", "/studies?since=2000-01&status=analyzed"),
             *(f"/studies/{middle}", f"/studies/{newest}", f"/api/studies/{newest}", f"/api/images/{image}"),
+            *(
+                "/studies?order=score",
+                "/studies?order=score&status=failed",
+                "/studies?order=score&sender=MAMMO2",
+            ),
+            *(
+                f"/studies?order=score&since={month}&until={month}",
+                "/studies?partly_searched=true",
+                "/audit?actor=mammo1",
+            ),
             *("/audit", f"/audit?before={self.images}", f"/audit?q={accession_number(middle)}"),
             *("/audit?action=job.failed", "/audit?actor=user:demo", "/audit?actor=node&action=job.skipped"),
             *(f"/audit?since={month}&until={month}", f"/audit/reconcile?since={month}&until={month}"),

@@ -7,9 +7,11 @@ from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from sqlalchemy import select
 
 from node.audit.access_log import record_if_possible
 from node.settings.peers import is_loopback
+from node.state.database.tables import images, studies
 from node.state.database.transaction import Transaction
 from node.web.accounts.login_keys import Purpose, end_key, find_key, issue_key
 from node.web.accounts.roles import RIGHTS, Caller, Right
@@ -81,14 +83,23 @@ def _allowed(request: Request, site: Site, caller: Caller, right: Right) -> Call
     request.state.caller = caller
     if not caller.may(right):
         route = f"{request.method} {request.scope['route'].path}"  # the address itself may hold a UID
-        numbers = {
-            name: value for name, value in request.path_params.items() if re.fullmatch(r"[0-9]{1,18}", value)
-        }
+        given = request.path_params.items()
+        numbers = {name: int(value) for name, value in given if re.fullmatch(r"[0-9]{1,18}", value)}
         if site.is_news(caller.actor, route, *numbers.values()):
-            detail = {"route": route, "role": caller.role, "numbers": numbers}
+            detail = {"route": route, "role": caller.role, **_on_record(site, numbers)}
             record_if_possible(site.database, caller.actor, "access.refused", **detail)
         raise HTTPException(403, f"The role {caller.role} does not allow this")
     return caller
+
+
+def _on_record(site: Site, numbers: dict[str, int]) -> dict[str, int]:
+    """So that the log of a study has the refusal, and no later study inherits it."""
+    with site.database.read() as connection:
+        if "image_id" in numbers:
+            study = select(images.c.study_id).where(images.c.id == numbers["image_id"])
+        else:
+            study = select(studies.c.id).where(studies.c.id == numbers.get("study_id", 0))
+        return numbers | {"study_id": found} if (found := connection.scalar(study)) else {}
 
 
 def user_who_may(right: Right, *, checks_form: bool = True) -> Any:

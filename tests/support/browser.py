@@ -44,3 +44,13 @@ def sign_in_at(page, role):
     page.get_by_label("User name").fill(role)
     page.get_by_label("Password").fill(PASSWORD)
     page.keyboard.press("Enter")
+
+
+def search_for(page, **fields):
+    """Fills these fields of the page's search form, by their names, and sends it."""
+    form = page.locator("form.filters")
+    for name, value in fields.items():
+        field = form.locator(f"[name={name}]")
+        field.select_option(value) if name in ("sender", "status", "action", "order") else field.fill(value)
+    with page.expect_navigation():
+        form.get_by_role("button", name="Search").click()

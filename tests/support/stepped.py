@@ -81,9 +81,10 @@ class SteppedNode:
         self.finish()
         return study_id
 
-    def act(self, action, study_id, **options):
+    def act(self, action, study_id, *, wait=True, **options):
         done = act(self.settings, self.database, action, actor="test", study_id=study_id, **options)
-        self.finish()
+        if wait:
+            self.finish()
         return done
 
     def rows(self, query, **parameters):

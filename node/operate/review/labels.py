@@ -27,9 +27,9 @@ class NoDecisionsError(NodeError):
 class LabelsExport:
     def __init__(self, database: Database, store: Store, actor: str) -> None:
         self._database, self._store = database, store
-        query = select(*images.c["id", "unit", "purged_at"], *studies.c["patient_id", "study_uid"]).join(
-            studies
-        )
+        query = select(
+            *images.c["id", "study_id", "unit", "purged_at"], *studies.c["patient_id", "study_uid"]
+        ).join(studies)
         with database.read() as connection:
             decided = connection.execute(
                 query.where(images.c.id.in_(select(decisions.c.image_id))).order_by(images.c.id)
@@ -39,7 +39,8 @@ class LabelsExport:
         if not self._stored:
             raise NoDecisionsError("No reader has decided anything yet on an image that is still stored")
         with database.write(actor) as transaction:
-            transaction.audit("labels.exported", images=[image.id for image in self._stored])
+            shown = {image.study_id for image in self._stored}
+            transaction.audit_across("labels.exported", shown, images=[image.id for image in self._stored])
 
     @property
     def summary(self) -> str:

@@ -27,13 +27,16 @@ function morph(old, fresh) {
 
 let timer;
 let isStale = false;
+let latest = 0;
 
 export async function refresh() {
+  const turn = ++latest;
   try {
     const response = await fetch(location.href, { headers: { "X-Background": "1" } });
     if (response.redirected) return leave(); // the session has ended
     if (!response.ok) throw new Error(await causeOf(response));
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    if (turn !== latest) return; // a newer answer may already be shown
     for (const fresh of page.querySelectorAll("[data-swap]")) {
       const old = document.getElementById(fresh.id);
       // A part with a version is changed by its own script, and is replaced only as a whole.

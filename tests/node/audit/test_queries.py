@@ -36,10 +36,14 @@ def filled(module_database_url, tmp_path_factory):
     fill(database, COUNT, DAYS)
     with database.write() as transaction:
         transaction.update(studies, 7, patient_name="Müller-O'Neil^Änne")
+        transaction.update(studies, 8, patient_name="STRAUSS^LUKASZ=山田^太郎", accession_number="a77x")
+        transaction.execute(update(studies).where(studies.c.id % 3 == 0).values(score=None))
+        transaction.execute(update(studies).where(studies.c.id % 3 == 1).values(score=0.5))
         transaction.update(images, 400, study_id=2)  # a late image, so that studies interleave
         transaction.execute(update(deliveries).where(deliveries.c.id == 8).values(status="refused"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(queries, "_BATCH", 37)
+        patch.setattr(queries, "_FEW_IMAGES", 100)
         yield database
     database.engine.dispose()
 
@@ -86,6 +90,13 @@ def test_any_search_gives_what_a_plain_filter_does(filled, sender, status, perio
             before = page[listed[-1]]
     assert listed == list(dict.fromkeys(row.study_id for row in expected))
 
+    ranked = []
+    with filled.read() as connection:
+        scores = dict(connection.execute(text("SELECT study_id, coalesce(score, -1) FROM v_studies")).all())
+        while page := query.studies_by_score(connection, ranked[-1] if ranked else None, 20):
+            ranked += page
+    assert ranked == sorted(listed, key=lambda number: (scores[number], number), reverse=True)
+
 
 @given(
     action=st.sampled_from(["", "job.skipped", "image.received"]),
@@ -111,6 +122,23 @@ def test_events_are_paged_without_loss_or_repeat(filled, action, actor, period):
         ({"text": image_uid(10)}, [12, 11, 10, 9]),
         ({"text": "änne, müller"}, [28, 27, 26, 25]),
         ({"text": "O'NEIL"}, [28, 27, 26, 25]),
+        *(
+            ({"text": typed}, [28, 27, 26, 25])
+            for typed in (
+                "Muller",
+                "mueller",
+                "Mu\u0308ller",
+                "ONeil",
+                "O\u2019Neil",
+                "o neil anne",
+                "O\u00b4Neil",
+            )
+        ),
+        *(
+            ({"text": typed}, [32, 31, 30, 29])
+            for typed in ("Strauß, Łukasz", "山田\u3000太郎", "A77X", "a77X")
+        ),
+        ({"text": "neilanne"}, []),
         ({"text": "%"}, []),
         ({"text": "^"}, []),
         ({"uid": "1\0' OR 1=1 --"}, []),

@@ -20,6 +20,7 @@ from node.state.database.rows import (
     load,
 )
 from node.state.database.tables import images
+from node.web.returning import own_address
 from tests.support.console import add_accounts, client_for, form_token, sign_in, submit
 from tests.support.dicom_files import to_bytes
 from tests.support.needs import MAMMONODE
@@ -267,3 +268,33 @@ def test_decisions_become_labels_that_evaluate_reads(console, tmp_path):
         [*MAMMONODE, "evaluate", tmp_path / "folder/ours.jsonl"], capture_output=True, text=True
     )
     assert scored.returncode == 0, scored.stderr
+
+
+def test_the_reference_has_values_bodies_and_the_roles_that_are_let_in(bare):
+    site, client = bare()
+    tokens = add_accounts(site.database)
+    html = sign_in(client(), "reader").get("/reference").text
+    for said in (
+        "retry | resend | reanalyze | cancel",
+        "json | csv; &#34;json&#34; by default",
+        "patient_id",
+    ):
+        assert said in html
+    listed = re.findall(r"<code>(GET|POST|DELETE) (\S+)</code>.*?Roles</dt><dd>(.*?)<", html, re.DOTALL)
+    assert len(listed) > 25
+    stranger = client("10.0.0.9")
+    for method, path, roles in listed:
+        address = re.sub(r"{\w+}", "1", path)
+        answers = {
+            role: stranger.request(method, address, headers={"Authorization": f"Bearer {token}"}).status_code
+            for role, token in tokens.items()
+        }
+        let_in = [role for role, status in answers.items() if status != 403]
+        assert let_in == (list(tokens) if roles == "Anybody" else roles.split(", ")), path
+
+
+@pytest.mark.parametrize(
+    "address", ["//example.org", "https://example.org/", "/\\example.org", "/a\n/b", "/?a=\n"]
+)
+def test_a_sign_in_leads_to_no_other_site(address):
+    assert own_address(address) == "/"
