@@ -123,7 +123,7 @@ def _of_images(connection: Connection, contents: Sequence[StudyImage]) -> Iterat
             gap = not_searched(image.unsearched_share)
             yield Note(
                 "note",
-                f"{image.name} was searched only in part ({gap}), so the study is not known to be clear there.",
+                f"{image.name} was searched only in part ({gap}), and that part is not known to be clear.",
             )
     if not mammograms and not waiting:
         yield Note("note", "The study holds no mammogram, so it gets no report.")

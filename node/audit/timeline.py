@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, select
 
-from node.audit.queries import Event, load_events
+from node.audit.events import Event, load_events
 from node.state.database.tables import audit_events
 from node.state.database.transaction import utc_now
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from node.analysis.outcome import Outcome
 from node.audit.contents import StudyImage, images_of
-from node.audit.queries import Event
+from node.audit.events import Event
 from node.audit.standing import Note, standing_of
 from node.audit.timeline import timeline_of
 from node.flow.report.summary import DictatedLesion, Summary, summary_of

@@ -111,7 +111,7 @@ def events(
     as_json: AsJson = False,
 ) -> None:
     """List the events of the audit log, newest first."""
-    from node.audit.queries import Event, EventQuery
+    from node.audit.events import Event, EventQuery
 
     asked = {"accession": accession, "patient": patient, "uid": uid, "action": action, "actor": actor}
     form = Format.JSON if as_json else form

@@ -17,8 +17,19 @@ if TYPE_CHECKING:
     from node.audit.listing import ListedJob
 
 _TABLE_ROWS = 50
-_TITLES = ("Image", "Study", "Received (UTC)", "Sender", "Accession", "View", "Status", "Marks", "Reason")
-_NUMBERS = [_TITLES.index(title) for title in ("Image", "Study", "Marks")]
+_TITLES = (
+    "Image",
+    "Study",
+    "Received (UTC)",
+    "Sender",
+    "Accession",
+    "View",
+    "Status",
+    "Marks",
+    "Study score",
+    "Reason",
+)
+_NUMBERS = [_TITLES.index(title) for title in ("Image", "Study", "Marks", "Study score")]
 
 
 def jobs(
@@ -87,5 +98,6 @@ def _cells(job: "ListedJob") -> list[str]:
         "HELD": job.held,
     }
     status = ", ".join([job.status, *(remark for remark, holds in remarks.items() if holds)])
+    score = None if job.study_score is None else f"{job.study_score:.2f}"
     reason = job.reason if job.unsearched_share is None or job.reason else not_searched(job.unsearched_share)
-    return [as_cell(value) for value in (*where, job.side + job.view, status, job.marks, reason)]
+    return [as_cell(value) for value in (*where, job.side + job.view, status, job.marks, score, reason)]

@@ -8,7 +8,8 @@ from fastapi import Query, Request, Response
 
 from node.audit.access_log import stream_search
 from node.audit.drift import UnitDay, marks_per_day
-from node.audit.queries import NUMBER_LIMIT, Event, EventQuery, ImageQuery, ImageRow
+from node.audit.events import Event, EventQuery
+from node.audit.queries import NUMBER_LIMIT, ImageQuery, ImageRow
 from node.audit.reconcile import Reconciliation, reconcile
 from node.audit.trace import StudyTrace, trace_study
 from node.audit.verify import Verification, verify_on_record

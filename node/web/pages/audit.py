@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from node.audit.access_log import record_search
+from node.audit.events import EventQuery
 from node.audit.period import Period, PeriodError
-from node.audit.queries import EventQuery
 from node.audit.reconcile import reconcile
 from node.audit.verify import BadHeadError
 from node.errors import NodeError

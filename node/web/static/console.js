@@ -68,7 +68,7 @@ async function leaveIfSignedOut() {
 }
 
 function leave() {
-  if (document.querySelector("#upload button:disabled")) return schedule(); // files are on their way
+  if (document.querySelector("[type=file]")?.files.length) return schedule(); // what became of them must stay in view
   location.assign(`/signin?${new URLSearchParams({ next: location.pathname + location.search })}`);
 }
 

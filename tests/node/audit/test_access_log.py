@@ -8,7 +8,8 @@ from sqlalchemy import text
 from benchmarks.million import accession_number, fill
 from node.audit.access_log import record_search, stream_search
 from node.audit.criteria import Criteria
-from node.audit.queries import EventQuery, ImageQuery
+from node.audit.events import EventQuery
+from node.audit.queries import ImageQuery
 from node.audit.verify import verify_on_record
 from node.state.database import transaction as transactions
 

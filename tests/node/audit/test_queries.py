@@ -14,8 +14,9 @@ from benchmarks.million import accession_number, fill, image_uid, patient_id
 from node.audit import queries
 from node.audit.criteria import Criteria
 from node.audit.drift import marks_per_day
+from node.audit.events import EventQuery
 from node.audit.period import Period, PeriodError
-from node.audit.queries import EventQuery, ImageQuery
+from node.audit.queries import ImageQuery
 from node.audit.reconcile import reconcile
 from node.flow.dispatch.daily_marks import count_marks
 from node.records import Status

@@ -1,13 +1,14 @@
 """The migrations build the very schema that the code describes, and convert what is stored, on both databases."""
 
+import json
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import inspect, text
 
-from node.analysis.outcome import Outcome
 from node.audit.criteria import Criteria
-from node.audit.queries import EventQuery
+from node.audit.events import EventQuery
 from node.audit.verify import verify_log
 from node.flow.report.plan import plan_reports
 from node.operate.actions import act
@@ -111,21 +112,22 @@ def test_ways_in_and_makers_of_tokens_are_taken_from_the_log(released):
 def test_what_a_release_stored_is_searched_scored_and_counted_like_the_new(released):
     with disposing(connect(released)) as old, old.write() as transaction:
         run = transaction.connection.exec_driver_sql
-        counted = run("SELECT sum(images), sum(marks) FROM daily_marks").one()
-        outcome = Outcome.model_validate_json(run("SELECT outcome FROM analyses WHERE id = 1").scalar())
+        outcome = json.dumps({"findings": {"clusters": [{"score": 0.75}, {"score": 0.5}]}})
+        run(f"UPDATE analyses SET marks = 2, outcome = '{outcome}' WHERE id = 1")
         run(
             "INSERT INTO analyses (id, image_id, finished_at, status, marks, outcome)"
             " SELECT 99, image_id, finished_at, status, marks, outcome FROM analyses WHERE id = 1"
         )
-        run(f"UPDATE daily_marks SET images = images + 1, marks = marks + {outcome.marks}")
+        run("DELETE FROM daily_marks")
+        run(
+            "INSERT INTO daily_marks SELECT substr(CAST(finished_at AS text), 1, 10), unit, 10, 4, finished_at"
+            " FROM analyses JOIN images ON images.id = image_id WHERE analyses.id = 1"
+        )
         run("UPDATE studies SET patient_name = 'Müller^Chloé' WHERE id = 1")
         transaction.audit("records.searched", studies=[1])
         transaction.audit("labels.exported", images=[1])
     with disposing(open_database(released, migrate=True)) as database, database.read() as connection:
-        assert connection.execute(text("SELECT sum(images), sum(marks) FROM daily_marks")).one() == counted
-        assert (
-            connection.scalar(text("SELECT score FROM studies WHERE id = 1"))
-            == outcome.findings.clusters[0].score
-        )
+        assert connection.execute(text("SELECT images, marks FROM v_marks_per_day")).all() == [(9, 2)]
+        assert connection.scalar(text("SELECT score FROM v_studies WHERE study_id = 1")) == 0.75
         events = EventQuery(connection, Criteria(text="chloe muller")).first_page(connection)
         assert [each.action for each in events[:2]] == ["labels.exported", "records.searched"]
