@@ -55,8 +55,8 @@ class Method:
         # Under the lowest named threshold a method may leave a cluster's specks out of its list.
         members = (speck for cluster in marked if cluster.marked for speck in cluster.calcifications)
         specks = tuple(dict.fromkeys((*findings.calcifications, *members)))
-        nipple = find_nipple(mammogram, findings)
-        return replace(findings, clusters=marked, calcifications=specks, nipple=nipple, unsearched=unsearched)
+        findings = replace(findings, clusters=marked, calcifications=specks, unsearched=unsearched)
+        return replace(findings, nipple=find_nipple(mammogram, findings))
 
 
 @cache

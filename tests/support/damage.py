@@ -68,9 +68,6 @@ def saturated_disc(pixels, mm, aim):
     return np.where(_near(pixels, mm, aim, 14), pixels.max(), pixels)
 
 
-# The measure was designed on the kinds above, and then tried on those below.
-
-
 def blurred_to_a_width_of_1_mm(pixels, mm, aim):
     return _blurred(pixels, 1 / 2.355 / mm)
 
@@ -170,7 +167,53 @@ def lower_half_cropped(pixels, mm, aim):
     return pixels[: len(pixels) // 2]
 
 
-DESIGNED_FOR = (
+def bytes_swapped(pixels, mm, aim):
+    return (pixels * (4095 / pixels.max())).astype(np.uint16).byteswap() * (pixels.max() / 65535)
+
+
+def harshly_compressed(pixels, mm, aim):
+    eight_bits = cv2.convertScaleAbs(pixels, alpha=255 / pixels.max())
+    _, stream = cv2.imencode(".jpg", eight_bits, (cv2.IMWRITE_JPEG_QUALITY, 3))
+    return cv2.imdecode(stream, cv2.IMREAD_GRAYSCALE) * (pixels.max() / 255)
+
+
+def every_other_row_lost(pixels, mm, aim):
+    pixels[::2] = 0
+    return pixels
+
+
+def blank_stripes(pixels, mm, aim):
+    return pixels * (_offsets_mm(pixels, mm, aim)[1] % 8 < 4)
+
+
+def tiles_lost(pixels, mm, aim):
+    x, y = _offsets_mm(pixels, mm, aim)
+    return pixels * ((x // 20 + y // 20) % 2)
+
+
+def rows_a_pixel_too_long(pixels, mm, aim):
+    return np.resize(pixels, (len(pixels) - 2, pixels.shape[1] + 1))
+
+
+def wrapped_around(pixels, mm, aim):
+    return np.roll(pixels, -round(aim[1]), axis=0)
+
+
+def lower_half_noise(pixels, mm, aim):
+    half = len(pixels) // 2
+    pixels[half:] = pixels.max() / 2 + _noise(pixels, 0.2)[half:]
+    return pixels
+
+
+def faded_patch(pixels, mm, aim):
+    return np.where(_near(pixels, mm, aim, 20), 0.05 * pixels + 0.8 * pixels.max(), pixels)
+
+
+def halftone(pixels, mm, aim):
+    return (pixels > pixels.max() * np.random.default_rng(0).random(pixels.shape, np.float32)) * pixels.max()
+
+
+MAIN_KINDS = (
     lower_half_blank,
     rows_and_columns_swapped,
     saturated,
@@ -179,7 +222,7 @@ DESIGNED_FOR = (
     blurred_by_1_mm,
     saturated_disc,
 )
-OTHERS = (
+FURTHER_KINDS = (
     blurred_to_a_width_of_1_mm,
     moved_by_2_mm,
     blurred_and_noisy,
@@ -202,4 +245,17 @@ OTHERS = (
     upper_part_white,
     front_blank,
     lower_half_cropped,
+)
+# No limit was set with these.
+UNSEEN_KINDS = (
+    bytes_swapped,
+    harshly_compressed,
+    every_other_row_lost,
+    blank_stripes,
+    tiles_lost,
+    rows_a_pixel_too_long,
+    wrapped_around,
+    lower_half_noise,
+    faded_patch,
+    halftone,
 )
