@@ -11,7 +11,6 @@ from node.analysis.mammogram import read_dicom
 from node.batch.analyze.inputs import header_of
 from node.batch.evaluate.gallery import Tile, tiles_of
 from node.batch.evaluate.labels import LabelledImage
-from node.batch.evaluate.labels.names import plain_name
 from node.batch.evaluate.labels.reading import is_speck_sized
 from node.dicom.kinds import kinds_of
 from node.dicom.pixels import DicomFile
@@ -62,10 +61,9 @@ class Case:
     @property
     def patient_key(self) -> tuple[str, str]:
         """Where the labels name no patient, a study stands for one."""
-        is_named = self.image.patient != plain_name(self.image.file)
-        return (
-            self.image.patient_key if is_named or not self.stated.study_uid else ("", self.stated.study_uid)
-        )
+        if self.image.names_patient or not self.stated.study_uid:
+            return self.image.patient_key
+        return "", self.stated.study_uid
 
     @property
     def side(self) -> str | None:

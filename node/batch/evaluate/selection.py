@@ -12,6 +12,7 @@ from node.batch.evaluate.labels.names import entries_of, stem_of
 from node.batch.evaluate.labels.reading import Reading
 from node.batch.evaluate.labels.records import PICTURE_SUFFIXES
 from node.dicom.purpose import why_not_a_mammogram
+from node.dicom.values import words
 
 _NAMES_SHOWN = 3
 _TAKEN_AS = {"clear": {"calcifications": "none"}, "benign": {"birads": "2"}}
@@ -50,7 +51,10 @@ def select_images(
                 f"The labels name images that are not in {folder}: {some_of(missing)}. They may be there "
                 f"under other names, so the images without labels cannot be taken as {unlabelled}"
             )
-        images += _as_images(unlisted, folder, images, options)
+        more, copies = _as_images(unlisted, folder, images, options)
+        images += more
+        if copies:
+            notes.append(f"Files that are left out, as they have a listed image's UID: {some_of(copies)}.")
     elif unlisted:
         remedy = "They are in no split." if split else "Name their folder with --images to take them in."
         names = [os.path.relpath(each, folder or path.parent) for each in unlisted]
@@ -92,7 +96,8 @@ def _is_mammogram(path: Path) -> bool:
 
 def _as_images(
     paths: Sequence[Path], folder: Path, listed: Sequence[LabelledImage], options: LabelOptions
-) -> list[LabelledImage]:
+) -> tuple[list[LabelledImage], list[str]]:
+    """Each in the set and with the patient of a listed image of its study; and the names of mere copies."""
     names = [str(path.relative_to(folder)) for path in paths]
     pictures = [name for name in names if name.lower().endswith(PICTURE_SUFFIXES)]
     if pictures and not options.spacing_mm:
@@ -101,7 +106,23 @@ def _as_images(
         )
     sets = {image.set for image in listed}
     name_of_set = sets.pop() if len(sets) == 1 else "unlisted"
-    return [
-        LabelledImage(file=name, path=path, patient=name, set=name_of_set, spacing_mm=options.spacing_mm)
-        for name, path in zip(names, paths, strict=True)
-    ]
+    listed_by_uid = {uid: image for image in listed for uid in _uids_of(image.path) if uid}
+    images, copies = [], []
+    for name, path in zip(names, paths, strict=True):
+        instance, study = _uids_of(path)
+        if instance in listed_by_uid:  # it has that image's lesions, and must not pass for clear
+            copies.append(name)
+            continue
+        sibling = listed_by_uid.get(study)
+        patient = sibling.patient if sibling and sibling.names_patient else name
+        in_set = sibling.set if sibling else name_of_set
+        images.append(
+            LabelledImage(file=name, path=path, patient=patient, set=in_set, spacing_mm=options.spacing_mm)
+        )
+    return images, copies
+
+
+def _uids_of(path: Path) -> tuple[str, str]:
+    """Of the image and of its study."""
+    header = header_of(path)
+    return (words(header, "SOPInstanceUID"), words(header, "StudyInstanceUID")) if header else ("", "")

@@ -52,6 +52,11 @@ class LabelledFile(BaseModel):
     def patient_key(self) -> tuple[str, str]:
         return self.set, self.patient
 
+    @property
+    def names_patient(self) -> bool:
+        """Where the labels name none, the file stands in."""
+        return self.patient != plain_name(self.file)
+
 
 class LabelledCrop(LabelledFile):
     """A picture of one group of calcifications, or of tissue without any. Only training uses it."""

@@ -5,6 +5,7 @@ import json
 import cv2
 import numpy as np
 import pytest
+from pydicom.uid import generate_uid
 
 from node.batch.evaluate.labels import LabelOptions, LabelsError
 from node.batch.evaluate.labels.shapes import box_around
@@ -43,7 +44,7 @@ def save_mask(path, *rectangles, shape=SHAPE):
 def save_views(folder, *names):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(to_bytes(tiny_view()))
+        (folder / name).write_bytes(to_bytes(tiny_view(SOPInstanceUID=generate_uid(entropy_srcs=[name]))))
 
 
 @pytest.mark.parametrize(
@@ -254,6 +255,9 @@ def test_an_image_without_a_row_is_neither_lost_nor_taken_as_clear_unasked(tmp_p
     assert len(chosen.images) == 1 and "do not list them: 1 (b.dcm)" in chosen.notes[0]
     images = select(tmp_path, text, images=tmp_path).images
     assert [(each.file, each.is_scored) for each in images] == [("a.dcm", 1), ("b.dcm", 0), ("p/IM1", 0)]
+    (tmp_path / "p/copy").write_bytes((tmp_path / "a.dcm").read_bytes())
+    chosen = select(tmp_path, "file,patient,x,y,radius\na.dcm,7,50,50,9", images=tmp_path)
+    assert [each.patient for each in chosen.images] == ["7"] * 3 and "UID: 1 (p/copy)" in chosen.notes[0]
     for taken_as, flags in (("clear", (True, False)), ("benign", (False, True))):
         images = select(tmp_path, text, images=tmp_path, unlabelled=taken_as).images
         assert [(each.is_clear, each.is_benign) for each in images] == [(False, False), flags, flags]
