@@ -1,5 +1,7 @@
 """People at a console, each in a browser profile of their own."""
 
+from contextlib import contextmanager
+
 from playwright.sync_api import expect
 
 from tests.support.console import PASSWORD
@@ -54,3 +56,24 @@ def search_for(page, **fields):
         field.select_option(value) if name in ("sender", "status", "action", "order") else field.fill(value)
     with page.expect_navigation():
         form.get_by_role("button", name="Search").click()
+
+
+def settled(page):
+    """Once the viewer has its pictures."""
+    expect(page.locator('.pane:has(.canvas):not([aria-busy="false"])')).to_have_count(0)
+    return page
+
+
+def middle_of(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+@contextmanager
+def drag(page, start, end):
+    """The block runs before the button is let go."""
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end, steps=2)
+    yield
+    page.mouse.up()

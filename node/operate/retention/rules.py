@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Table, exists, func
 
 from node.records import Commitment, DeliveryStatus, ResultKind, Status
 from node.settings.retention import Retention
-from node.state.database.console_tables import decisions
+from node.state.database.console_tables import DECISION_STANDS, decisions
 from node.state.database.states import OPEN, OUTSTANDING
 from node.state.database.tables import deliveries, images, jobs, recalls, results, studies
 
@@ -18,7 +18,7 @@ _WAITS = exists().where(_ITS_DELIVERY, _STATUS.in_(OUTSTANDING) | (_COMMITMENT =
 _HAS_SERVED = results.c.recalled_at.is_not(None) | exists().where(
     _ITS_DELIVERY, _STATUS == DeliveryStatus.DELIVERED, _COMMITMENT != Commitment.DECLINED
 )
-_WAS_REVIEWED = exists().where(decisions.c.image_id == images.c.id)
+_WAS_REVIEWED = exists().where(decisions.c.image_id == images.c.id, DECISION_STANDS)
 _HAS_FAILED = exists().where(jobs.c.image_id == images.c.id, jobs.c.status.concat("") == Status.FAILED)
 
 

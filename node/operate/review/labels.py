@@ -7,12 +7,13 @@ from typing import Any
 
 from sqlalchemy import select
 
+from node.audit.contents import images_of, mammograms_among
 from node.audit.wording import counted
 from node.errors import NodeError
-from node.operate.review.decisions import CLUSTERS, Decision, Verdict, decisions_on
+from node.operate.review.history import CLUSTERS, Decision, Verdict, history_of, standing
 from node.operate.stored_image import StoredImage, stored_image
 from node.state.database.base import Database
-from node.state.database.console_tables import decisions
+from node.state.database.console_tables import DECISION_STANDS, decisions
 from node.state.database.tables import images, studies
 from node.state.store.base import DamagedFileError, Store
 
@@ -27,26 +28,34 @@ class NoDecisionsError(NodeError):
 class LabelsExport:
     def __init__(self, database: Database, store: Store, actor: str) -> None:
         self._database, self._store = database, store
-        query = select(
-            *images.c["id", "study_id", "unit", "purged_at"], *studies.c["patient_id", "study_uid"]
-        ).join(studies)
+        query = (
+            select(*images.c["id", "study_id", "unit", "purged_at"], *studies.c["patient_id", "study_uid"])
+            .join(studies)
+            .where(images.c.id.in_(select(decisions.c.image_id).where(DECISION_STANDS)))
+        )
         with database.read() as connection:
-            decided = connection.execute(
-                query.where(images.c.id.in_(select(decisions.c.image_id))).order_by(images.c.id)
-            ).all()
-        self._stored = [image for image in decided if not image.purged_at]
+            decided = connection.execute(query.order_by(images.c.id)).all()
+            # A decision that the console no longer shows is one that nobody can see or withdraw.
+            shown = {
+                image.id
+                for study_id in {each.study_id for each in decided}
+                for image in mammograms_among(images_of(connection, [study_id])[study_id])
+            }
+        self._stored = [image for image in decided if image.id in shown and not image.purged_at]
         self._decided, self._written = len(decided), 0
         if not self._stored:
             raise NoDecisionsError("No reader has decided anything yet on an image that is still stored")
         with database.write(actor) as transaction:
-            shown = {image.study_id for image in self._stored}
-            transaction.audit_across("labels.exported", shown, images=[image.id for image in self._stored])
+            study_ids = {image.study_id for image in self._stored}
+            transaction.audit_across(
+                "labels.exported", study_ids, images=[image.id for image in self._stored]
+            )
 
     @property
     def summary(self) -> str:
         missing = self._decided - self._written
         return counted(self._written, "image") + (
-            f"; {missing} more are deleted or damaged" if missing else ""
+            f"; {missing} more are deleted, damaged or out of their studies" if missing else ""
         )
 
     def files(self) -> Iterator[tuple[str, bytes]]:
@@ -54,7 +63,7 @@ class LabelsExport:
         lines = []
         for row in self._stored:
             with self._database.read() as connection:
-                image, held = stored_image(connection, row.id), decisions_on(connection, [row.id])[row.id]
+                image, held = stored_image(connection, row.id), standing(history_of(connection, row.id))
             name = f"images/{image.id}.dcm"
             try:
                 yield name, self._store.read(image.file_key, image.sha256)

@@ -1,6 +1,6 @@
 """The tables of the console, and the indexes that its searches need on those of the service."""
 
-from sqlalchemy import JSON, BigInteger, Column, ForeignKey, Index, Table, Text
+from sqlalchemy import JSON, BigInteger, Column, ForeignKey, Index, Integer, Table, Text, exists
 
 from node.state.database.columns import Id, Label, UtcTime
 from node.state.database.tables import audit_events, deliveries, images, jobs, metadata, required
@@ -33,7 +33,7 @@ tokens = Table(
     required("made_by", Text, server_default=""),  # an actor of the audit log
 )
 
-decisions = Table(  # what readers hold now; the audit log has the history
+decisions = Table(  # only ever added to, but by an erasure
     "decisions",
     metadata,
     Column("id", Id, primary_key=True),
@@ -42,7 +42,17 @@ decisions = Table(  # what readers hold now; the audit log has the history
     required("outline", JSON),  # a mark is known by it, across re-analyses; empty for the whole image
     required("reader", Text),
     required("decided_at", UtcTime),
+    Column("analysis_id", Id),
+    Column("mark", Integer),
+    Column(
+        "replaces_id", Id, unique=True, index=True
+    ),  # no foreign key: a copy of the table comes in any order
+    Column("restored_by", Text),
+    Column("request_key", Text),  # the client's, by which its repeat is known
 )
+WITHDRAWN = "withdrawn"
+_later = decisions.alias()
+DECISION_STANDS = (decisions.c.verdict != WITHDRAWN) & ~exists().where(_later.c.replaces_id == decisions.c.id)
 
 daily_marks = Table(  # a running sum over `analyses`, so that drift shows at once at any volume
     "daily_marks",

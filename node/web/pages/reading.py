@@ -1,12 +1,13 @@
 """What the viewer asks for: pictures, and readers' decisions."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated
 
 from anyio import to_thread
 from fastapi import APIRouter, Form, Query, Response
 
-from node.operate.review.decisions import NewDecision, decide, withdraw
+from node.operate.review.decisions import NewDecision, decide, undo, withdraw
 from node.operate.stored_image import StoredImage, stored_image
 from node.web import downloads
 from node.web.access import Viewer, user_who_may
@@ -21,21 +22,36 @@ Offset = Annotated[int, Query(ge=0, le=65535)]
 Length = Annotated[int, Query(ge=1, le=MAX_REGION_PX)]
 
 
+@dataclass(frozen=True)
+class Saved:
+    id: int
+    undo: str  # the address that undoes it
+
+
 @router.get("/labels")
 def export_labels(site: CurrentSite, user: Reader) -> Response:
     return downloads.labels_archive(site, user)
 
 
-@router.post("/images/{image_id}/decisions", status_code=204)
+@router.post("/images/{image_id}/decisions")
 def add_decision(
     site: CurrentSite, user: Reader, image_id: Number, decision: Annotated[NewDecision, Form()]
-) -> None:
-    decide(site.database, user.actor, image_id, decision)
+) -> Saved:
+    return _saved(image_id, decide(site.database, user.actor, image_id, decision))
 
 
-@router.post("/images/{image_id}/decisions/{decision_id}/withdraw", status_code=204)
-def withdraw_decision(site: CurrentSite, user: Reader, image_id: Number, decision_id: Number) -> None:
-    withdraw(site.database, user.actor, image_id, decision_id)
+@router.post("/images/{image_id}/decisions/{decision_id}/withdraw")
+def withdraw_decision(site: CurrentSite, user: Reader, image_id: Number, decision_id: Number) -> Saved:
+    return _saved(image_id, withdraw(site.database, user.actor, image_id, decision_id))
+
+
+@router.post("/images/{image_id}/decisions/{decision_id}/undo")
+def undo_decision(site: CurrentSite, user: Reader, image_id: Number, decision_id: Number) -> Saved:
+    return _saved(image_id, undo(site.database, user.actor, image_id, decision_id))
+
+
+def _saved(image_id: int, number: int) -> Saved:
+    return Saved(number, f"/images/{image_id}/decisions/{number}/undo")
 
 
 @router.get("/images/{image_id}/preview")

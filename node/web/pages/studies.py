@@ -90,7 +90,7 @@ def study(
     with site.database.read() as connection:
         trace = trace_study(connection, site.settings, study_id, without=_ROUTINE, most_events=MAX_ROWS)
         mammograms = mammograms_among(trace.images)
-        panes = panes_of(connection, mammograms[skip : skip + MAX_PANES])
+        panes = panes_of(connection, mammograms, trace.lesions, skip)
         name = load_study(connection, study_id).patient_name
         claimants, kinds = claimants_of(connection, study_id), kinds_in(connection, study_id)
     site.note_view(user, study_id)

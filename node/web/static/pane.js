@@ -21,6 +21,7 @@ export class Pane {
     this.stored = element.querySelector(".stored");
     this.preview = element.querySelector("image");
     this.isRight = element.classList.contains("right");
+    this.isWhole = !("closeUp" in element.dataset);
     const { x, y, width, height } = this.canvas.viewBox.baseVal;
     this.content = { x, y, width, height };
     this.columns = Number(this.preview.getAttribute("width"));
@@ -32,8 +33,12 @@ export class Pane {
   // A picture that does not come must not pass for an empty one.
   loadPreview() {
     this.element.ariaBusy = "true";
-    this.preview.addEventListener("load", () => (this.element.ariaBusy = "false"));
+    this.preview.addEventListener("load", () => {
+      this.element.ariaBusy = "false";
+      this.loadTiles();
+    });
     this.preview.addEventListener("error", async () => {
+      this.isBroken = true;
       const cause = await fetch(this.preview.dataset.href).then(causeOf, () => "The node does not answer.");
       const absent = Object.assign(document.createElement("p"), { className: "absent" });
       absent.textContent = `The image cannot be shown. ${cause}`;
@@ -48,7 +53,7 @@ export class Pane {
   }
 
   get isZoomed() {
-    return this.scale < this.fitScale * 0.999;
+    return this.scale < this.fitScale;
   }
 
   // Millimetres per screen pixel at which the whole breast shows.
@@ -64,10 +69,9 @@ export class Pane {
     this.content.height = bottom - this.content.y;
   }
 
-  fit(scale = this.fitScale) {
+  fit(scale) {
     this.fitScale = scale;
-    const half = (this.size.width * scale) / 2;
-    this.show(this.isRight ? -half : half, this.content.y + this.content.height / 2, scale);
+    this.show(0, 0, scale);
   }
 
   magnify([x, y, width, height]) {
@@ -75,13 +79,12 @@ export class Pane {
   }
 
   pan(dx, dy) {
-    if (this.isZoomed) this.show(this.x - dx * this.scale, this.y - dy * this.scale, this.scale);
+    this.show(this.x - dx * this.scale, this.y - dy * this.scale, this.scale);
   }
 
   // Keeps the point under the pointer where it is.
   zoom(factor, at = this.middle) {
     const scale = Math.max(this.scale / factor, MIN_MM_PER_PX);
-    if (scale >= this.fitScale) return this.fit();
     const shift = this.scale - scale;
     this.show(this.x + (at.x - this.middle.x) * shift, this.y + (at.y - this.middle.y) * shift, scale);
   }
@@ -95,12 +98,20 @@ export class Pane {
     return new DOMPoint(x, y).matrixTransform(this.stored.getScreenCTM().inverse());
   }
 
-  show(x, y, scale) {
-    this.scale = scale;
-    const within = (value, low, length) => (this.isZoomed ? Math.min(Math.max(value, low), low + length) : value);
-    this.x = within(x, this.content.x, this.content.width);
-    this.y = within(y, this.content.y, this.content.height);
-    const [width, height] = [this.size.width * scale, this.size.height * scale];
+  toScreen(point) {
+    return point.matrixTransform(this.stored.getScreenCTM());
+  }
+
+  // Every view goes through here. The room to pan shrinks with the zoom, so zooming out always ends at the fit.
+  show(x, y, wantedScale) {
+    const scale = (this.scale = wantedScale < this.fitScale * 0.999 ? wantedScale : this.fitScale);
+    const { content, size, fitScale } = this;
+    const room = Math.min(fitScale - scale, fitScale / 2);
+    const fitted = { x: ((this.isRight ? -size.width : size.width) * fitScale) / 2, y: content.y + content.height / 2 };
+    const within = (value, low, length) => Math.min(Math.max(value, low), low + length);
+    this.x = within(within(x, content.x, content.width), fitted.x - room * size.width, 2 * room * size.width);
+    this.y = within(within(y, content.y, content.height), fitted.y - room * size.height, 2 * room * size.height);
+    const [width, height] = [size.width * scale, size.height * scale];
     this.canvas.setAttribute("viewBox", `${this.x - width / 2} ${this.y - height / 2} ${width} ${height}`);
     this.element.style.setProperty("--mm-per-px", scale);
     this.element.classList.toggle("zoomed", this.isZoomed);
@@ -114,7 +125,7 @@ export class Pane {
 
   loadTiles() {
     const { left, top, right, bottom, width, height } = this.size;
-    if (!width) return;
+    if (!width || this.isBroken || this.element.ariaBusy === "true") return;
     const [one, other] = [this.toStored({ x: left, y: top }), this.toStored({ x: right, y: bottom })];
     const screenPerStored = (Math.hypot(width, height) * devicePixelRatio) / Math.hypot(one.x - other.x, one.y - other.y);
     if (!this.isZoomed && screenPerStored * Math.max(this.rows, this.columns) <= PREVIEW_PX) return;

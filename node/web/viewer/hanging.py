@@ -38,11 +38,11 @@ class Hanging:
         return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
 
 
-def hang(image: StoredImage) -> Hanging:
+def hang(image: StoredImage, *, is_close_up: bool = False) -> Hanging:
     rows, columns = image.shape
     stated = image.outcome.spacing_mm if image.outcome else None
     row_mm, column_mm = stated or (_NOMINAL_HEIGHT_MM / max(rows, columns),) * 2
-    forward, down, caveat = _directions(image)
+    forward, down, caveat = _directions(image, is_close_up)
     right = _opposite(forward) if image.side == "R" else forward
     a, b, c, d = right[0] * column_mm, down[0] * column_mm, right[1] * row_mm, down[1] * row_mm
     width, height = abs(a) * columns + abs(c) * rows, abs(b) * columns + abs(d) * rows
@@ -59,9 +59,9 @@ def hang(image: StoredImage) -> Hanging:
     )
 
 
-def _directions(image: StoredImage) -> tuple[Direction, Direction, str | None]:
-    """Toward the nipple, and toward the bottom of the screen. The breast itself overrules its header."""
-    forward, findings = _stated(image.orientation, "A", "P"), image.findings
+def _directions(image: StoredImage, is_close_up: bool) -> tuple[Direction, Direction, str | None]:
+    """Toward the nipple, and toward the bottom of the screen. A whole breast overrules its header."""
+    forward, findings = _stated(image.orientation, "A", "P"), None if is_close_up else image.findings
     if forward and (not findings or _fits(findings.breast, image.shape, forward)):
         down, caveats = _stated_down(image, forward), []
     elif findings:

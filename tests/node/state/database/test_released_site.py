@@ -39,6 +39,7 @@ def test_what_the_release_stored_opens_whole_and_can_be_corrected_and_erased(tmp
         assert node.rows("SELECT image_id, verdict, reader FROM v_decisions") == [
             (1, "accepted", "user:reader")
         ]
+        assert node.rows("SELECT decision_id, analysis_id, mark FROM v_decision_history") == [(1, 1, 1)]
         assert check_password(node.database, "reader", PASSWORD)[0]
         assert bearer_of(node.database, token).name == "auditor"
         node.finish()

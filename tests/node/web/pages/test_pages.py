@@ -233,7 +233,7 @@ def test_decisions_become_labels_that_evaluate_reads(console, tmp_path):
         )
 
     assert [decide(left, verdict, mark=1).status_code for verdict in ("dismissed", "accepted")] == [201, 201]
-    added = decide(left, "added", box=[50, 90, -10, 60]).json()["id"]
+    added = decide(left, "added", box=[50, 590, -10, 560]).json()["id"]
     assert decide(right, "clear").is_success
     for verdict, more in [
         ("clear", {}),
@@ -251,7 +251,7 @@ def test_decisions_become_labels_that_evaluate_reads(console, tmp_path):
     labels = {label.file: label for label in read_labels(tmp_path / "zip/labels.jsonl")}
     marked, clear = labels[f"images/{left}.dcm"], labels[f"images/{right}.dcm"]
     mark = tuple(map(tuple, found["findings"]["clusters"][0]["outline"]))
-    assert marked.clusters == (mark, ((0, 60), (50, 60), (50, 90), (0, 90)))
+    assert marked.clusters == (mark, ((0, 560), (50, 560), (50, 590), (0, 590)))
     assert clear.is_clear and (clear.patient, clear.split) == (marked.patient, marked.split)
     assert "SECRET" not in (tmp_path / "zip/labels.jsonl").read_text()
 
