@@ -89,13 +89,13 @@ def evaluate(
     from node.terminal.progress import track
     from pipeline.methods import load_method
 
-    reading = LabelOptions(
+    label_options = LabelOptions(
         images=images,
         spacing_mm=checked_spacing(spacing),
         categories=tuple(category or ()),
         encoding=encoding,
     )
-    chosen = select_images(labels, reading, split=split, unlabelled=unlabelled, out=out)
+    chosen = select_images(labels, label_options, split=split, unlabelled=unlabelled, out=out)
     loaded = load_method(method, options.operating_point, models)
     if out:
         make_folder(out)

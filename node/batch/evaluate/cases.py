@@ -11,7 +11,7 @@ from node.analysis.mammogram import read_dicom
 from node.batch.analyze.inputs import header_of
 from node.batch.evaluate.gallery import Tile, tiles_of
 from node.batch.evaluate.labels import LabelledImage
-from node.batch.evaluate.labels.reading import is_speck_sized
+from node.batch.evaluate.labels.collector import is_speck_sized
 from node.dicom.kinds import kinds_of
 from node.dicom.pixels import DicomFile
 from node.dicom.values import words

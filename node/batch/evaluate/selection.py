@@ -8,8 +8,8 @@ from pathlib import Path
 
 from node.batch.analyze.inputs import IMAGE_SUFFIXES, files_below, header_of
 from node.batch.evaluate.labels import LabelledImage, LabelOptions, LabelsError, images_in_split, read_all
+from node.batch.evaluate.labels.collector import LabelCollector
 from node.batch.evaluate.labels.names import entries_of, stem_of
-from node.batch.evaluate.labels.reading import Reading
 from node.batch.evaluate.labels.records import PICTURE_SUFFIXES
 from node.dicom.purpose import why_not_a_mammogram
 from node.dicom.values import words
@@ -32,11 +32,11 @@ def select_images(
     unlabelled: str | None = None,  # a key of `_TAKEN_AS`
     out: Path | None = None,
 ) -> Selection:
-    reading = read_all(path, options)
-    entries = [entry for _, entry in reading.entries]
+    collector = read_all(path, options)
+    entries = [entry for _, entry in collector.entries]
     images, notes = images_in_split(path, entries, split), []
-    if reading.other_findings:
-        counts = ", ".join(f"{name} ({count})" for name, count in reading.other_findings.most_common(10))
+    if collector.other_findings:
+        counts = ", ".join(f"{name} ({count})" for name, count in collector.other_findings.most_common(10))
         notes.append(f"Findings that are no clusters, and are not scored: {counts}.")
     if split and (unsplit := [entry.file for entry in entries if entry.split is None]):
         notes.append(f"Images that are left out, as they are in no split: {some_of(unsplit)}.")
@@ -44,7 +44,7 @@ def select_images(
         notes.append(f"Images that are not there: {some_of(missing)}. --images names their folder.")
 
     folder = options.images or (path if path.is_dir() else None)
-    unlisted = list(_unlisted(reading, folder, out))
+    unlisted = list(_unlisted(collector, folder, out))
     if unlisted and folder and not split:
         if missing and unlabelled:
             raise LabelsError(
@@ -72,9 +72,9 @@ def some_of(names: Sequence[str]) -> str:
     return f"{len(names)} ({', '.join(names[:_NAMES_SHOWN])}{', ...' * (len(names) > _NAMES_SHOWN)})"
 
 
-def _unlisted(reading: Reading, folder: Path | None, out: Path | None) -> Iterator[Path]:
+def _unlisted(collector: LabelCollector, folder: Path | None, out: Path | None) -> Iterator[Path]:
     """In the images' folder or, if none is named, beside the images that the labels list."""
-    listed = [entry.path for _, entry in reading.entries]
+    listed = [entry.path for _, entry in collector.entries]
     if folder:
         candidates = list(files_below(folder, but=out))
     else:
@@ -82,7 +82,7 @@ def _unlisted(reading: Reading, folder: Path | None, out: Path | None) -> Iterat
         candidates = [each / name for each in folders for name in entries_of(each) if name[0] != "."]
     # Without the extension, as a picture beside its DICOM file is the same image.
     real = cache(os.path.realpath)
-    known = {(real(path.parent), stem_of(path.name)) for path in (*listed, *reading.masks)}
+    known = {(real(path.parent), stem_of(path.name)) for path in (*listed, *collector.masks)}
     for path in candidates:
         if (real(path.parent), stem_of(path.name)) not in known and _is_mammogram(path):
             yield path

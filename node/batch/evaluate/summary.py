@@ -9,7 +9,7 @@ from typing import TypeVar
 from node import VERSION
 from node.batch.evaluate.cases import Case
 from node.batch.evaluate.figures import Corner, Figure, breasts_are_known, figures_of, froc_of
-from node.batch.evaluate.labels.reading import SPECK_MM
+from node.batch.evaluate.labels.collector import SPECK_MM
 from node.batch.evaluate.selection import some_of
 from node.dicom.kinds import WORDS
 from node.records import ImageKind

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from node.batch.evaluate.labels.coco import read_coco
+from node.batch.evaluate.labels.collector import LabelCollector, LabelOptions
 from node.batch.evaluate.labels.folder import read_mask_folder
 from node.batch.evaluate.labels.lines import parse_json, read_entry, read_lines
 from node.batch.evaluate.labels.names import keyword, plain_name
-from node.batch.evaluate.labels.reading import LabelOptions, Reading
 from node.batch.evaluate.labels.records import (
     CropKind,
     LabelledCrop,
@@ -59,18 +59,18 @@ def images_in_split(path: Path, entries: Sequence[LabelledFile], split: str | No
     return chosen
 
 
-def read_all(path: Path, options: LabelOptions) -> Reading:
+def read_all(path: Path, options: LabelOptions) -> LabelCollector:
     """A fault anywhere is refused, whichever split it is in."""
-    reading = Reading(path, options)
-    with reading.at("as a whole"):
+    collector = LabelCollector(path, options)
+    with collector.at("as a whole"):
         if path.is_dir():
-            read_mask_folder(reading)
+            read_mask_folder(collector)
         elif (text := _text_of(path, options.encoding)).strip():
-            _read_text(text, reading)
-    reading.refuse_faults()
-    _note_conflicts(reading)
-    reading.refuse_faults()
-    return reading
+            _read_text(text, collector)
+    collector.refuse_faults()
+    _note_conflicts(collector)
+    collector.refuse_faults()
+    return collector
 
 
 def _text_of(path: Path, encoding: str) -> str:
@@ -91,20 +91,20 @@ def _text_of(path: Path, encoding: str) -> str:
         ) from error
 
 
-def _read_text(text: str, reading: Reading) -> None:
-    suffix, start = reading.path.suffix.lower(), text.lstrip()[0]
+def _read_text(text: str, collector: LabelCollector) -> None:
+    suffix, start = collector.path.suffix.lower(), text.lstrip()[0]
     is_json = start == "{" or "json" in suffix or (start == "[" and suffix not in (".csv", ".tsv"))
     whole = _document(text) if is_json else None
     if not is_json:
-        read_table(text, reading)
+        read_table(text, collector)
     elif isinstance(whole, dict) and "file" not in whole and whole.keys() & {"images", "annotations"}:
-        read_coco(whole, reading)
+        read_coco(whole, collector)
     elif isinstance(whole, list):
         for number, fields in enumerate(whole, 1):
-            with reading.at(place := f"entry {number}"):
-                read_entry(fields, place, reading)
+            with collector.at(place := f"entry {number}"):
+                read_entry(fields, place, collector)
     else:
-        read_lines(text, reading)
+        read_lines(text, collector)
 
 
 def _document(text: str) -> object:
@@ -118,12 +118,12 @@ def _document(text: str) -> object:
         return None
 
 
-def _note_conflicts(reading: Reading) -> None:
+def _note_conflicts(collector: LabelCollector) -> None:
     first_of_file: dict[str, str] = {}
     first_of_patient: dict[tuple[str, str], tuple[str, str | None]] = {}
     spellings: dict[str, str] = {}
-    for place, entry in reading.entries:
-        with reading.at(place):
+    for place, entry in collector.entries:
+        with collector.at(place):
             if (earlier := first_of_file.setdefault(os.path.normpath(entry.path), place)) != place:
                 raise ValueError(f"the same file as {earlier}")
             if entry.split and spellings.setdefault(keyword(entry.split), entry.split) != entry.split:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from node.batch.evaluate.labels.reading import ABOUT_AN_IMAGE, Draft, Reading
+from node.batch.evaluate.labels.collector import ABOUT_AN_IMAGE, Draft, LabelCollector
 from node.batch.evaluate.labels.shapes import borders_of, outline_around, outline_from
 from node.dicom.pixels import MAX_PIXELS
 from pipeline.outlines import as_outline
@@ -55,27 +55,27 @@ class _RunLengths(_Record):
     counts: list[Annotated[int, Field(ge=0, le=MAX_PIXELS)]]
 
 
-def read_coco(fields: dict[str, Any], reading: Reading) -> None:
+def read_coco(fields: dict[str, Any], collector: LabelCollector) -> None:
     document = _Document.model_validate(fields)
     names: dict[str | None, str] = {None: ""}
     drafts: dict[str, Draft] = {}
     for index, each in enumerate(document.categories):
-        with reading.at(f"categories[{index}]"):
+        with collector.at(f"categories[{index}]"):
             category = _Category.model_validate(each)
             if names.setdefault(category.id, category.name) != category.name:
                 raise ValueError("an earlier category has the same id")
     for index, each in enumerate(document.images):
-        with reading.at(place := f"images[{index}]"):
+        with collector.at(place := f"images[{index}]"):
             image = _Image.model_validate(each)
-            draft = reading.draft(place, image.file_name)
+            draft = collector.draft(place, image.file_name)
             if drafts.setdefault(image.id, draft) is not draft:
                 raise ValueError("an earlier image has the same id")
             draft.state({name: each[name] for name in ABOUT_AN_IMAGE if each.get(name) not in (None, "")})
             if image.height and image.width:
                 draft.state({"drawn_on": (image.height, image.width)})
-    reading.refuse_faults()
+    collector.refuse_faults()
     for index, each in enumerate(document.annotations):
-        with reading.at(f"annotations[{index}]"):
+        with collector.at(f"annotations[{index}]"):
             annotation = _Annotation.model_validate(each)
             if annotation.image_id not in drafts:
                 raise ValueError("no image has its image_id")
@@ -85,8 +85,8 @@ def read_coco(fields: dict[str, Any], reading: Reading) -> None:
             outline = _outline(annotation, draft)
             if not (outline or name):
                 raise ValueError("it has neither a segmentation nor a bbox")
-            reading.add_finding(draft, name, outline)
-    reading.finish_drafts()
+            collector.add_finding(draft, name, outline)
+    collector.finish_drafts()
 
 
 def _outline(annotation: _Annotation, draft: Draft) -> Outline | None:

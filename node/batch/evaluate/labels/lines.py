@@ -8,7 +8,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ConfigDict
 
 from node.batch.evaluate.labels.categories import Category
-from node.batch.evaluate.labels.reading import ABOUT_AN_IMAGE, Reading
+from node.batch.evaluate.labels.collector import ABOUT_AN_IMAGE, LabelCollector
 from node.batch.evaluate.labels.records import CropKind, LabelledCrop, Polygon
 from node.batch.evaluate.labels.shapes import FORMS, outline_from
 from pipeline.scoring import Box
@@ -34,12 +34,12 @@ class _OtherShapes(BaseModel):
     mask: list[str] = []
 
 
-def read_lines(text: str, reading: Reading) -> None:
+def read_lines(text: str, collector: LabelCollector) -> None:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
-            with reading.at(place := f"line {number}"):
+            with collector.at(place := f"line {number}"):
                 # Files that were joined keep their byte-order marks.
-                read_entry(parse_json(line.removeprefix("\ufeff")), place, reading)
+                read_entry(parse_json(line.removeprefix("\ufeff")), place, collector)
 
 
 def parse_json(text: str) -> Any:
@@ -49,7 +49,7 @@ def parse_json(text: str) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
-def read_entry(fields: object, place: str, reading: Reading) -> None:
+def read_entry(fields: object, place: str, collector: LabelCollector) -> None:
     if not isinstance(fields, dict):
         raise ValueError("each line must be one JSON object, in braces")
     # A line with a whole image's labels is one, and its `kind` is then a field of the site's own.
@@ -59,10 +59,10 @@ def read_entry(fields: object, place: str, reading: Reading) -> None:
     if slip := misspelling(frozenset(fields), known):
         raise ValueError(f"{slip[0]!r} is not a field; is {slip[1]!r} meant?")
     given = {name: value for name, value in fields.items() if name in known and value not in (None, "")}
-    draft = reading.new_draft(place, given.get("file"))
+    draft = collector.new_draft(place, given.get("file"))
     if is_crop:
         crop = LabelledCrop.model_validate({"patient": draft.file, **given, "kind": kind, "path": draft.path})
-        reading.entries.append((place, crop))
+        collector.entries.append((place, crop))
         return
     masks = {name: given.pop(name) for name in _MASK_CATEGORIES if isinstance(given.get(name), str)}
     draft.fields = given
@@ -72,8 +72,8 @@ def read_entry(fields: object, place: str, reading: Reading) -> None:
         for box in others.boxes:
             draft.add(Category.CLUSTER, outline_from(dict(zip(FORMS[0], box, strict=True))))
         for name, file in (*masks.items(), *(("masks", each) for each in others.masks + others.mask)):
-            reading.add_mask(draft, _MASK_CATEGORIES[name], reading.beside.find(file))
-    reading.finish(draft)
+            collector.add_mask(draft, _MASK_CATEGORIES[name], collector.beside.find(file))
+    collector.finish(draft)
 
 
 @lru_cache(maxsize=256)

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from node.batch.evaluate.labels.collector import ABOUT_AN_IMAGE, LabelCollector
 from node.batch.evaluate.labels.lines import misspelling
 from node.batch.evaluate.labels.names import keyword, plain_name
-from node.batch.evaluate.labels.reading import ABOUT_AN_IMAGE, Reading
 from node.batch.evaluate.labels.shapes import FORMS, FORMS_IN_WORDS, form_among, outline_from
 
 _SEPARATORS = ",;\t|"
@@ -41,18 +41,18 @@ _GROUPED = re.compile(r"(-?\d{1,3})([,.' \u2019])(\d{3})(?:(?!\2)[,.](\d+))?").f
 _ROUNDED_CODE = re.compile(r"\d([.,]\d+)?E\+\d\d").fullmatch
 
 
-def read_table(text: str, reading: Reading) -> None:
+def read_table(text: str, collector: LabelCollector) -> None:
     lines = io.StringIO(text)
     separator, above = _find_header(list(islice(lines, _MOST_LINES_ABOVE)))
     lines.seek(0)
     rows = _rows(islice(lines, above, None), separator, above)
     place, titles = next(rows)
-    with reading.at(place):
+    with collector.at(place):
         columns, form = _columns(titles)
-    reading.refuse_faults()
+    collector.refuse_faults()
     width = max(index for index, title in enumerate(titles, 1) if title.strip())
     for place, row in rows:
-        with reading.at(place):
+        with collector.at(place):
             if any(cell.strip() for cell in row[len(titles) :]):
                 raise ValueError(f"it has more cells than the {width} titles; quote those with {separator!r}")
             if not any(map(str.strip, row)) or row == titles:
@@ -64,11 +64,11 @@ def read_table(text: str, reading: Reading) -> None:
                 )
             file = cells["file"] = row[columns["file"]].strip()  # as on the disk, perhaps
             if (len(row) < width or keyword(file) in _TOTALS) and not os.path.lexists(
-                reading.images.find(file)
+                collector.images.find(file)
             ):
                 raise ValueError("it names no image, and looks like a total or a remark; delete it")
-            _read_row(cells, form, separator, place, reading)
-    reading.finish_drafts()
+            _read_row(cells, form, separator, place, collector)
+    collector.finish_drafts()
 
 
 def _find_header(lines: Sequence[str]) -> tuple[str, int]:
@@ -121,23 +121,23 @@ def _columns(titles: Sequence[str]) -> tuple[dict[str, int], tuple[str, ...]]:
 
 
 def _read_row(
-    cells: dict[str, str], form: Sequence[str], separator: str, place: str, reading: Reading
+    cells: dict[str, str], form: Sequence[str], separator: str, place: str, collector: LabelCollector
 ) -> None:
     given = {
         name: cell
         for name, cell in cells.items()
         if cell and (name in ("patient", "set", "split") or cell.lower() not in _BLANKS)
     }
-    draft = reading.draft(place, given.get("file"))
+    draft = collector.draft(place, given.get("file"))
     draft.state({name: _value(name, given[name], separator) for name in ABOUT_AN_IMAGE if name in given})
     numbers = {name: _number(name, given[name], separator) for name in form if name in given}
     if numbers and (missing := [name for name in form if name not in numbers]):
         raise ValueError(f"{missing[0]} is empty, though {next(iter(numbers))} is not")
     finding = given.get("finding", "")
     if "mask" in given:
-        reading.add_finding(draft, finding, reading.beside.find(given["mask"]))
+        collector.add_finding(draft, finding, collector.beside.find(given["mask"]))
     else:
-        reading.add_finding(draft, finding, outline_from(numbers) if numbers else None)
+        collector.add_finding(draft, finding, outline_from(numbers) if numbers else None)
 
 
 def _value(name: str, cell: str, separator: str) -> Any:

@@ -67,8 +67,8 @@ class Draft:
             self.fields.setdefault("clusters", []).append(outline)
 
 
-class Reading:
-    """One pass over a site's labels."""
+class LabelCollector:
+    """Gathers the images, findings and faults of one pass over a site's labels."""
 
     def __init__(self, path: Path, options: LabelOptions) -> None:
         self.path, self.options = path, options
