@@ -12,9 +12,9 @@ from node.dicom.values import number, text, texts
 from node.dicom.views import modifiers_of, side_of, view_of
 from node.records import Status
 from pipeline.location.lesions import find_lesions, study_score
-from pipeline.location.likeness import MeasuredView
 from pipeline.location.place import locate
 from pipeline.location.records import Lesion, Location, Quadrant, View
+from pipeline.location.sightings import MeasuredView
 from pipeline.records import Point
 
 _BREASTS = {"L": "Left breast", "R": "Right breast"}

@@ -7,15 +7,10 @@ from functools import partial, reduce
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from pipeline.location.likeness import (
-    MeasuredView,
-    Sighting,
-    across_projections,
-    in_a_close_up,
-    in_one_projection,
-)
+from pipeline.location.likeness import across_projections, in_a_close_up, in_one_projection
 from pipeline.location.place import locate
 from pipeline.location.records import Lesion, Mark, View
+from pipeline.location.sightings import MeasuredView, Sighting
 
 Group = list[Sighting]  # of one lesion
 Likeness = Callable[[Sighting, Sighting], float]
@@ -77,9 +72,8 @@ def _sure_pairs(odds: np.ndarray, doubt: float) -> Iterator[tuple[int, int]]:
     """Of the best way to pair rows with columns, the pairs that it would cost at least `doubt` to give up."""
     best = linear_sum_assignment(odds, maximize=True)
     for row, column in zip(*best, strict=True):
-        if odds[row, column] > 0 and (
-            not doubt or odds[best].sum() - _best_without(odds, row, column) >= doubt
-        ):
+        is_sure = not doubt or odds[best].sum() - _best_without(odds, row, column) >= doubt
+        if is_sure and odds[row, column] > 0:
             yield int(row), int(column)
 
 
@@ -90,8 +84,10 @@ def _best_without(odds: np.ndarray, row: int, column: int) -> float:
 
 
 def _one_per_projection(group: Group) -> Group:
-    """The best sighting in each, and if possible one that can be measured from a nipple."""
-    ranked = sorted(group, key=lambda each: (each.on.frame is None, _rank(each)), reverse=True)
+    """The best sighting in each, of those whose view tells the most: a nipple, and which way it hangs."""
+    ranked = sorted(
+        group, key=lambda each: (not each.on.frame, not each.on.handedness, _rank(each)), reverse=True
+    )
     return list({each.on.view.projection: each for each in ranked}.values())
 
 

@@ -1,88 +1,33 @@
 """How much more likely it is that two clusters are one lesion than that they are two, as log-odds."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from pipeline.clustering import positions_mm
-from pipeline.location.body import Body, body_of, in_mm
-from pipeline.location.frame import Frame, frame_of, outer_or_upper_axis
-from pipeline.location.records import Mark, View
+from pipeline.location.sightings import Sighting
 from pipeline.records import Cluster
 
-UNRELATED = -math.inf
 _AT_BEST = 4.5  # the odds of a perfect match, which leaves none at three standard deviations
 _DEPTH_SD_MM, _DEPTH_SD_SHARE = 4.0, 0.07
 _REPEAT_SD_MM = 6.0
 _SIZE_SD = 0.6  # of the logarithm of a ratio of extents or of counts
-_PATTERN_SPECKS, _PATTERN_MM, _PATTERN_ODDS = 20, 0.4, 6.0
-
-
-@dataclass(frozen=True)
-class MeasuredView:
-    """A view with its geometry, which is worked out once and only if it is needed."""
-
-    view: View
-
-    @cached_property
-    def body(self) -> Body:
-        return body_of(self.view.findings, self.view.spacing_mm)
-
-    @cached_property
-    def frame(self) -> Frame | None:
-        return frame_of(self.view, self.body)
-
-    @cached_property
-    def axes(self) -> np.ndarray:
-        """Forward, and along the chest wall. If the header is silent, repeats are taken to hang alike."""
-        along = outer_or_upper_axis(self.view, self.body)
-        return np.array([self.body.forward, -np.abs(self.body.forward[::-1]) if along is None else along])
-
-    @cached_property
-    def landmarks(self) -> np.ndarray:
-        """The middle of the outline, and the nipple, which is NaN where it is not known."""
-        return np.array([self.body.outline.mean(axis=0), self.frame.nipple if self.frame else (np.nan,) * 2])
-
-
-@dataclass(frozen=True)
-class Sighting:
-    mark: Mark
-    on: MeasuredView
-
-    @cached_property
-    def depth_mm(self) -> float | None:
-        """Readers go by the depth along the nipple's line, or by an arc around the nipple. This is their mean."""
-        frame, center = self.on.frame, self.mark.cluster.center
-        return (frame.depth_mm(center) + frame.distance_mm(center)) / 2 if frame else None
-
-    @cached_property
-    def from_landmarks_mm(self) -> np.ndarray:
-        return (in_mm(self.mark.cluster.center, self.on.view.spacing_mm) - self.on.landmarks) @ self.on.axes.T
-
-    @cached_property
-    def pattern_mm(self) -> np.ndarray:
-        surest = sorted(self.mark.cluster.calcifications, key=lambda speck: -speck.score)[:_PATTERN_SPECKS]
-        return positions_mm(surest, self.on.view.spacing_mm)
+_PATTERN_MM, _PATTERN_ODDS = 0.4, 6.0
 
 
 def in_one_projection(one: Sighting, other: Sighting) -> float:
     """For a repeat, or the plain and the synthesized form of a view: both have it in the same place."""
-    apart = np.nanmin(np.linalg.norm(one.from_landmarks_mm - other.from_landmarks_mm, axis=1))
+    mirror = (1, one.on.handedness * other.on.handedness or 1)  # unless both tell, they hang alike
+    apart = np.nanmin(np.linalg.norm(one.from_landmarks_mm - other.from_landmarks_mm * mirror, axis=1))
     # One form may show only a part of a large cluster, which moves its centre.
     spread = _REPEAT_SD_MM + abs(one.mark.cluster.extent_mm - other.mark.cluster.extent_mm) / 4
-    return (
-        _AT_BEST
-        - float(apart / spread) ** 2 / 2
-        - min(2.0, _unlikeness(one.mark.cluster, other.mark.cluster))
-    )
+    unlikeness = min(2.0, _unlikeness(one.mark.cluster, other.mark.cluster))  # the place outweighs the looks
+    return _AT_BEST - float(apart / spread) ** 2 / 2 - unlikeness
 
 
 def across_projections(one: Sighting, other: Sighting) -> float:
     if one.depth_mm is None or other.depth_mm is None:
-        return UNRELATED
+        return -math.inf
     spread = _DEPTH_SD_MM + _DEPTH_SD_SHARE * abs(one.depth_mm + other.depth_mm) / 2
     misfit = ((one.depth_mm - other.depth_mm) / spread) ** 2 / 2
     # A faint mark is often no lesion at all, and must not put two sure ones in doubt.

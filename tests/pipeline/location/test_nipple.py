@@ -21,9 +21,11 @@ def drawn(*nipples_deg, mm=0.5):
     return pixels, bases[0]
 
 
-def nipple_in(pixels, mm=0.5, **changes):
+def nipple_in(pixels, mm=0.5, partial=False, **changes):
     findings = Findings(breast=outline_of(pixels), pectoral=None, calcifications=(), clusters=())
-    return find_nipple(Mammogram(pixels=pixels, spacing_mm=(mm, mm)), replace(findings, **changes))
+    return find_nipple(
+        Mammogram(pixels=pixels, spacing_mm=(mm, mm), partial=partial), replace(findings, **changes)
+    )
 
 
 @given(st.integers(-25, 25), st.sampled_from(ORIENTATIONS), st.sampled_from([0.2, 0.35, 0.5]))
@@ -39,6 +41,10 @@ def test_none_where_two_places_compete():
 
 def test_none_where_the_front_is_off_the_image():
     assert nipple_in(drawn(0)[0][:, :140]) is None
+
+
+def test_none_on_a_view_of_a_part_of_the_breast():
+    assert nipple_in(drawn(0)[0], partial=True) is None
 
 
 def test_none_at_the_edge_of_a_part_that_is_lost():

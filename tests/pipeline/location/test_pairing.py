@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pipeline.grid import Orientation
 from pipeline.location.lesions import find_lesions, study_score
-from pipeline.location.likeness import MeasuredView
+from pipeline.location.sightings import MeasuredView
 from tests.support.breasts import drawn_view, spot, stored_as, without_nipple
 
 LARGE = {"extent": 30, "count": 60}
@@ -79,6 +79,14 @@ def test_two_forms_of_both_views_count_once():
     views = [drawn_view(name, spot(50, 20), spot(20, -10)) for name in ("CC", "MLO")]
     views += [stored_as(view, Orientation(mirror_y=True), (0.14, 0.14)) for view in views]
     assert groups(*views) == ["0a 1a 2a 3a", "0b 1b 2b 3b"]
+
+
+@pytest.mark.parametrize("turn", [Orientation(), Orientation(mirror_y=True)])
+def test_a_form_without_patient_orientation_adds_no_lesion_and_takes_no_quadrant_away(turn):
+    plain = stored_as(drawn_view("CC", spot(50, 20)), turn, (0.1, 0.1))
+    silent = replace(stored_as(drawn_view("CC", spot(50, 20, score=0.9)), turn, (0.1, 0.1)), orientation=())
+    (lesion,) = lesions_of(plain, silent, drawn_view("MLO", spot(50, 20)))
+    assert lesion.location.quadrant == "upper outer"
 
 
 def test_a_repeat_counts_once_though_the_breast_lies_a_little_otherwise():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pipeline.grid import ORIENTATIONS, Orientation
 from pipeline.location.lesions import find_lesions
-from pipeline.location.likeness import MeasuredView
+from pipeline.location.sightings import MeasuredView
 from tests.support.breasts import SPACING, drawn_view, spot, stored_as
 
 depths, offsets = st.sampled_from([20, 42, 50, 75]), st.sampled_from([-37, -22, -6, 1, 14, 27, 41])

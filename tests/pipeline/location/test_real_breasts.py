@@ -12,9 +12,9 @@ import pytest
 from models.loader import load_model
 from pipeline.anatomy import find_anatomy
 from pipeline.location.lesions import find_lesions
-from pipeline.location.likeness import MeasuredView
 from pipeline.location.nipple import find_nipple
 from pipeline.location.records import View
+from pipeline.location.sightings import MeasuredView
 from pipeline.records import Cluster, Findings, Mammogram
 from tests.support.needs import need_data
 
