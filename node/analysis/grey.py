@@ -8,7 +8,7 @@ import numpy as np
 from pydicom import Dataset
 
 from node.dicom.bits import stated_bits
-from node.dicom.kinds import is_close_up
+from node.dicom.kinds import is_partial
 from node.dicom.purpose import is_for_processing
 from node.dicom.values import number, short, text
 from pipeline.polarity import is_inverted
@@ -30,7 +30,7 @@ def calcium_bright(stored: np.ndarray, header: Dataset) -> tuple[np.ndarray, boo
     ):
         pixels = _invert(pixels)
     upright = _without_padding(pixels, padding)
-    if is_inverted(upright, partial=is_close_up(header)):
+    if is_inverted(upright, partial=is_partial(header)):
         return _without_padding(_invert(pixels), padding), True
     return upright, False
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from pydicom import Dataset
 
 from node.analysis.outcome import Outcome
-from node.dicom.kinds import is_close_up
+from node.dicom.kinds import is_partial
 from node.dicom.values import number, text, texts
 from node.dicom.views import modifiers_of, side_of, view_of
 from node.records import Status
@@ -113,7 +113,6 @@ def _view(header: Dataset, outcome: Outcome) -> View | None:
     if outcome.status != Status.ANALYZED or not outcome.findings or not outcome.spacing_mm:
         return None
     side = side_of(header)
-    is_partial = is_close_up(header) or text(header, "PartialView") == "YES"
     return View(
         findings=outcome.findings,
         spacing_mm=outcome.spacing_mm,
@@ -121,5 +120,5 @@ def _view(header: Dataset, outcome: Outcome) -> View | None:
         projection=view_of(header),
         orientation=tuple(texts(header, "PatientOrientation")),
         angle_deg=number(header, "PositionerPrimaryAngle"),
-        is_whole=not is_partial and _DISPLACING.isdisjoint(modifiers_of(header)),
+        is_whole=not is_partial(header) and _DISPLACING.isdisjoint(modifiers_of(header)),
     )

@@ -7,7 +7,7 @@ from pydicom import Dataset
 
 from node.analysis.eligibility import why_declined, why_wrong_size
 from node.analysis.grey import calcium_bright
-from node.dicom.kinds import UNTRIED, in_words, is_close_up, kinds_of
+from node.dicom.kinds import UNTRIED, in_words, is_partial, kinds_of
 from node.dicom.pixels import DicomFile
 from node.dicom.purpose import why_not_a_mammogram
 from node.dicom.spacing import Spacing, spacing_of
@@ -56,7 +56,7 @@ def read_dicom(file: DicomFile, options: AnalysisOptions) -> PreparedImage:
         spacing_mm=spacing.mm,
         view=view_of(header) or options.view,
         side=side_of(header) or None,
-        partial=is_close_up(header) or text(header, "PartialView") == "YES",
+        partial=is_partial(header),
         implant=ImageKind.IMPLANT in kinds_of(header),
     )
     return PreparedImage(mammogram=mammogram, notes=tuple(note for note, applies in notes.items() if applies))

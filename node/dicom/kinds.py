@@ -58,6 +58,11 @@ def is_close_up(header: Dataset) -> bool:
     return not {ImageKind.MAGNIFIED, ImageKind.SPOT}.isdisjoint(kinds_of(header))
 
 
+def is_partial(header: Dataset) -> bool:
+    """A close-up, or one of the tiles of a breast that is larger than the detector."""
+    return is_close_up(header) or text(header, "PartialView") == "YES"
+
+
 def why_a_special_view(header: Dataset) -> str | None:
     """Views that no setting brings to analysis."""
     values = image_type(header)

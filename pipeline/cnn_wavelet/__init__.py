@@ -35,8 +35,9 @@ def analyze(
     anatomy: Anatomy | None = None,
 ) -> Findings:
     net = models["cnn-wavelet"]
-    oblique = _is_oblique(mammogram, anatomy or find_anatomy(mammogram, models["anatomy"]))
-    anatomy = segment(mammogram, oblique=oblique, show_stage=show_stage)
+    anatomy = anatomy or find_anatomy(mammogram, models["anatomy"])
+    if not mammogram.partial:  # the paper knows only whole breasts
+        anatomy = segment(mammogram, oblique=_is_oblique(mammogram, anatomy), show_stage=show_stage)
     field = make_field(mammogram, anatomy)
     searched = _searched(field, anatomy)
     centers = tile_centers(searched)

@@ -27,7 +27,7 @@ def outlined():
 
 
 @pytest.mark.parametrize("number", range(len(STYLES)))
-def test_all_the_tissue_is_found_and_never_taken_for_a_negative(number):
+def test_all_the_tissue_is_found_and_its_polarity_known(number):
     row, (paddle, surround) = outlined()[number], STYLES[number]
     whole = read_mammogram(need_data() / row["file"], spacing_mm=row["spacing_mm"], view=row["view"])
     middle = np.argwhere(whole.pixels[::8, ::8]).mean(axis=0)[::-1] * 8
@@ -37,7 +37,7 @@ def test_all_the_tissue_is_found_and_never_taken_for_a_negative(number):
     tissue = fill_outline(made.place(row["breast"]), pixels.shape) & lit & (pixels < WHITE)
     found = fill_outline(find_anatomy(made.mammogram, polarity_model()).breast, pixels.shape)
     assert found[tissue].mean() > 0.99 and tissue[found].mean() > 0.75
-    assert not is_inverted(pixels, partial=True)
+    assert not is_inverted(pixels, partial=True) and is_inverted(WHITE - pixels, partial=True)
 
 
 @pytest.mark.parametrize(
@@ -61,3 +61,11 @@ def test_a_cluster_enlarged_keeps_its_mark_and_its_extent(paddle, surround):
         if mm * np.hypot(*np.subtract(each.center, made.place(cluster.center))) < 3
     ]
     assert mark.extent_mm == pytest.approx(cluster.extent_mm, rel=0.2)
+
+
+@pytest.mark.parametrize("name", [name for name in MethodName if name is not MethodName.SPECK_NET])
+def test_the_published_methods_search_the_same_tissue(name):
+    whole = read_mammogram(need_data() / "field" / "clean.dcm")
+    view = close_up(whole, (400, 970), field_mm=50, paddle="round", surround="white").mammogram
+    findings = load_method(name)(view)
+    assert (findings.breast, findings.pectoral) == (find_anatomy(view, polarity_model()).breast, None)
