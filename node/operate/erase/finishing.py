@@ -57,7 +57,7 @@ def finish_erasure(database: Database, store: Store, answers_for: Collection[str
 
 def _unfinished(connection: Connection) -> list[str] | None:
     keys = connection.scalar(select(facts.c.value).where(facts.c.name == _UNFINISHED))
-    return None if keys is None else json.loads(keys)
+    return None if keys is None else list(json.loads(keys))
 
 
 def _unfinished_error(cause: str) -> UnfinishedErasureError:

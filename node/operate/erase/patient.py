@@ -1,8 +1,10 @@
 """Which received objects are one patient's, and which others are near enough to be mentioned."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 from itertools import product
 
 from pydantic.dataclasses import dataclass
@@ -45,7 +47,7 @@ class ReceivedObject:
     analysis_id: int | None
     pixel_sha256: str | None
 
-    @property
+    @cached_property
     def labels(self) -> Labels:
         return replace(labels_in(self.header), patient_id=self.patient_id)
 
@@ -83,7 +85,7 @@ def objects_of(
     named = _of_one_woman(_under_id(connection, patient_id, issuer), image_id)
     _require_no_doubt(connection, named)
     mislabelled = [*_copies(connection, named), *_in_her_studies(connection, named)]
-    _require_judged([each for each in mislabelled if each not in named])
+    _require_judged(set(mislabelled) - set(named))
     return sorted({*named, *mislabelled}, key=lambda each: each.id)
 
 
@@ -104,7 +106,8 @@ def related_objects(connection: Connection, hers: Sequence[ReceivedObject]) -> d
         ),
         "An image has the pixels of one of hers": _objects(connection, images.c.id.in_(with_her_pixels)),
     }
-    return {each: why for why, objects in found.items() for each in objects if each not in hers}
+    numbers = {each.id for each in hers}
+    return {each: why for why, objects in found.items() for each in objects if each.id not in numbers}
 
 
 def may_be_hers(other: ReceivedObject, hers: Collection[ReceivedObject]) -> bool:
@@ -155,23 +158,26 @@ def _of_one_woman(named: list[ReceivedObject], image_id: int | None) -> list[Rec
 def _by_woman(named: list[ReceivedObject]) -> list[list[ReceivedObject]]:
     """Of several, what could be either's belongs to neither, unless it lies in a study of only one."""
     standing = {(each.sop_instance_uid, each.pixel_sha256): each for each in named if each.is_current}
-    # A copy that was corrected goes by the labels that it has now.
-    labels = {each: standing.get((each.sop_instance_uid, each.pixel_sha256), each).labels for each in named}
+    by_labels = defaultdict(list)
+    for each in named:  # a copy that was corrected goes by the labels that it has now
+        labels = standing.get((each.sop_instance_uid, each.pixel_sha256), each).labels
+        by_labels[replace(labels, accession_number="", side="", view="")].append(each)
 
-    def fits(one: ReceivedObject, group: Sequence[ReceivedObject]) -> bool:
-        return not any(are_two_patients(labels[one], labels[each]) for each in group)
+    def fits(one: Labels, group: Sequence[Labels]) -> bool:
+        return not any(are_two_patients(one, each) for each in group)
 
-    groups: list[list[ReceivedObject]] = []
-    for one in named:
+    groups: list[list[Labels]] = []
+    for one in by_labels:
         group = next((each for each in groups if fits(one, each)), None)
         groups.append([one]) if group is None else group.append(one)
-    unsure = [one for one in named if sum(fits(one, group) for group in groups) > 1]
-    groups = [sure for group in groups if (sure := [each for each in group if each not in unsure])]
-    for one in unsure:
-        beside = [group for group in groups if any(each.study_id == one.study_id for each in group)]
+    unsure = [one for one in by_labels if sum(fits(one, group) for group in groups) > 1]
+    women = [[each for one in group if one not in unsure for each in by_labels[one]] for group in groups]
+    studies_of = [{each.study_id for each in objects} for objects in women]
+    for each in (each for one in unsure for each in by_labels[one]):
+        beside = [objects for objects, ids in zip(women, studies_of, strict=True) if each.study_id in ids]
         if len(beside) == 1:
-            beside[0].append(one)
-    return groups
+            beside[0].append(each)
+    return [objects for objects in women if objects]
 
 
 def _namesake(objects: Sequence[ReceivedObject]) -> Namesake:
@@ -205,11 +211,11 @@ def _may_be_one_womans(one: View, other: View) -> bool:
     )
 
 
-def _require_judged(mislabelled: Sequence[ReceivedObject]) -> None:
+def _require_judged(mislabelled: Collection[ReceivedObject]) -> None:
     """A copy under another ID holds its study only once it has been compared."""
     if unjudged := [each.id for each in mislabelled if each.analysis_id is None]:
         raise WhichPatientError(
-            f"Image {unjudged[0]} came under another ID and may be hers; wait for its analysis"
+            f"Image {min(unjudged)} came under another ID and may be hers; wait for its analysis"
         )
 
 

@@ -170,7 +170,7 @@ def _last_before(connection: Connection, rule: Rule, limit: datetime) -> int:
     before = select(number).where(stored_at <= limit).order_by(stored_at.desc(), number.desc())
     since = select(number).where(stored_at > limit, stored_at <= utc_now()).order_by(stored_at, number)
     last_old, first_young = (connection.scalar(each.limit(1)) for each in (before, since))
-    return min(last_old or 0, first_young - 1 if first_young else last_old or 0)
+    return int(min(last_old, first_young - 1) if last_old and first_young else last_old or 0)
 
 
 def _deletable(rule: Rule, ids: Sequence[int]) -> Select[Any]:

@@ -1,8 +1,10 @@
 """What every kind of store offers."""
 
+import errno
 import hashlib
 import re
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -88,10 +90,22 @@ class Store(ABC):
 
     def read(self, key: str, sha256: str) -> bytes:
         try:
-            data = self.read_unchecked(key)
+            data = self._read_twice(key)
         except FileNotFoundError:
             self.require_present()
             raise DamagedFileError(f"The stored file {key} is missing") from None
         if hashlib.sha256(data).hexdigest() != sha256:
             raise DamagedFileError(f"The stored file {key} is damaged: its hash is not the one on record")
         return data
+
+    def _read_twice(self, key: str) -> bytes:
+        """One unreadable file in a store that works is no outage: waiting for it would hold up the rest."""
+        with suppress(OSError):
+            return self.read_unchecked(key)
+        self.require_present()
+        try:
+            return self.read_unchecked(key)
+        except OSError as error:
+            if error.errno in (errno.EIO, errno.EACCES, errno.EISDIR):
+                raise DamagedFileError(f"The stored file {key} cannot be read: {error.strerror}") from None
+            raise

@@ -1,13 +1,12 @@
 """A store in a folder, local or shared."""
 
-import errno
 import os
 import tempfile
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from node.state.store.base import DamagedFileError, Store
+from node.state.store.base import STORE_ID, Store
 
 
 class FolderStore(Store):
@@ -35,18 +34,6 @@ class FolderStore(Store):
 
     def read_unchecked(self, key: str) -> bytes:
         return _read_once(self.root / key)
-
-    def read(self, key: str, sha256: str) -> bytes:
-        """One unreadable file in a store that works is no outage: waiting for it would hold up the rest."""
-        with suppress(OSError):
-            return super().read(key, sha256)
-        self.require_present()
-        try:
-            return super().read(key, sha256)
-        except OSError as error:
-            if error.errno in (errno.EIO, errno.EACCES, errno.EISDIR):
-                raise DamagedFileError(f"The stored file {key} cannot be read: {error.strerror}") from None
-            raise
 
     def delete(self, key: str) -> None:
         try:
@@ -85,6 +72,6 @@ def _read_once(path: Path) -> bytes:
     """A stored file is seldom read twice, so its pages go back for the next image to use."""
     with path.open("rb") as file:
         data = file.read()
-        if hasattr(os, "posix_fadvise"):
+        if hasattr(os, "posix_fadvise") and path.name != STORE_ID:  # which is read for each image
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     return data

@@ -1,5 +1,6 @@
 """A store in an S3 bucket. It speaks to the endpoint in the settings, and to no other host."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -102,7 +103,10 @@ class S3Store(Store):
             if code == "NoSuchKey":
                 raise FileNotFoundError(code) from None
             cause = code or str(error) or type(error).__name__
-            raise OSError(f"s3://{self._root} at {self._server.endpoint} cannot be used: {cause}") from None
+            failure = OSError(f"s3://{self._root} at {self._server.endpoint} cannot be used: {cause}")
+            if code in ("AccessDenied", "InvalidObjectState"):  # either may hold for one key alone
+                failure = PermissionError(errno.EACCES, str(failure))
+            raise failure from None
 
 
 @lru_cache(maxsize=4)  # by the keys too, so that a changed key file is used at once

@@ -136,6 +136,23 @@ def test_one_unreadable_file_is_damage_and_no_outage(tmp_path):
         store.read(key, "")
 
 
+def test_so_is_one_key_that_s3_denies(seaweed, tmp_path):
+    store = paired(Settings(data_dir=tmp_path, **seaweed.new_store()))
+    file = store.put(key := new_key("results"), b"result")
+
+    def ask_as_nobody(request, **_):
+        if key in request.url:
+            del request.headers["Authorization"]
+
+    with store._bucket() as files:
+        files.s3.meta.events.register("before-send.s3", ask_as_nobody)
+    try:
+        with pytest.raises(DamagedFileError, match=r"cannot be read.*AccessDenied"):
+            store.read(key, file.sha256)
+    finally:
+        files.s3.meta.events.unregister("before-send.s3", ask_as_nobody)
+
+
 def test_an_unmounted_folder_is_an_outage_and_a_refused_node_leaves_it_one(tmp_path):
     store = paired(settings := Settings(data_dir=tmp_path / "data", store=str(tmp_path / "mount")))
     file = store.put(new_key("images"), b"image")
