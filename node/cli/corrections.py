@@ -116,6 +116,7 @@ def erase(
 ) -> None:
     """Remove one patient from the files, the database and the log's details, for good."""
     from node.audit.criteria import as_meant
+    from node.audit.wording import counted
     from node.operate.erase.erasure import AlreadyErasedError, erase_patient, preview_erasure
     from node.operate.erase.patient import SharedIdError
     from node.state.store.opening import open_store
@@ -135,9 +136,8 @@ def erase(
         print("Nothing was erased. --yes erases without asking.", file=sys.stderr)
         raise typer.Exit(1)
     done = erase_patient(*her, actor=shell_actor(), image_id=image)
-    print(
-        f"Erased {done.objects} objects and {done.results} results. The log records it, without naming her."
-    )
+    what = f"{counted(done.objects, 'object')} and {counted(done.results, 'result')}"
+    print(f"Erased {what}. The log records it, without naming her.")
 
 
 def _print_erasure(erasure: "Erasure") -> None:
