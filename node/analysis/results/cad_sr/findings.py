@@ -27,7 +27,7 @@ from node.analysis.results.content import (
     worded,
 )
 from node.analysis.results.source import Study
-from node.analysis.results.wording import describe_lesion, describe_study, lesion_name, plain
+from node.analysis.results.wording import describe_study, lesion_name, plain
 from pipeline.location.records import Lesion, Location, Quadrant
 from pipeline.records import Cluster, Findings, Unsearched
 
@@ -56,15 +56,15 @@ def findings_summary(study: Study, entries: Sequence[Entry]) -> Item:
         CONTAINS,
         codes.DCM.CADProcessingAndFindingsSummary,
         summary if analyzed else _NONE_SUCCEEDED,
-        *_description(HAS_PROPERTIES, describe_study(study), (analyzed or study.sources)[0].outcome),
+        worded(HAS_PROPERTIES, codes.DCM.ImpressionDescription, describe_study(study)),
+        *algorithm(HAS_PROPERTIES, (analyzed or study.sources)[0].outcome),
         *impressions,
     )
 
 
 def _lesion(study: Study, entries: Sequence[Entry], lesion: Lesion) -> Item:
-    """TID 4004 wants two findings or more, so a lesion on one image has its place in words only."""
+    """TID 4004 wants two findings or more, so a lesion on one image has its place only in the summary's words."""
     best = lesion.marks[0]
-    outcome = entries[best.image].source.outcome
     identifiers = tracking(lesion_name(lesion), study.uid_of(lesion))
     if len(lesion.marks) == 1:
         finding = _mark(CONTAINS, entries[best.image], best.cluster, *identifiers)
@@ -75,10 +75,10 @@ def _lesion(study: Study, entries: Sequence[Entry], lesion: Lesion) -> Item:
             concepts.CLUSTER,
             _intent(_REQUIRED),
             *identifiers,
-            *_feature_body(lesion, outcome),
+            *_feature_body(lesion, entries[best.image].source.outcome),
             *(_mark(INFERRED_FROM, entries[mark.image], mark.cluster) for mark in lesion.marks),
         )
-    return _impression(_REQUIRED, *_description(CONTAINS, describe_lesion(study, lesion), outcome), finding)
+    return _impression(_REQUIRED, finding)
 
 
 def _feature_body(lesion: Lesion, outcome: Outcome) -> list[Item]:
@@ -172,14 +172,9 @@ def _finding(relationship: str, entry: Entry, kind: Code, start: list[Item], *bo
     return coded(relationship, codes.DCM.SingleImageFinding, kind, *start, *software, *body)
 
 
-def _impression(intent: Code, *children: Item) -> Item:
-    """TID 4003."""
-    return container(INFERRED_FROM, concepts.IMPRESSION, _intent(intent), *children)
-
-
-def _description(relationship: str, words: str, outcome: Outcome) -> list[Item]:
-    """TID 4002."""
-    return [worded(relationship, codes.DCM.ImpressionDescription, words), *algorithm(relationship, outcome)]
+def _impression(intent: Code, finding: Item) -> Item:
+    """TID 4003. It has no description of its own, which PixelMed's validator refuses in the standard's form."""
+    return container(INFERRED_FROM, concepts.IMPRESSION, _intent(intent), finding)
 
 
 def _intent(intent: Code, *operating_point: Item) -> Item:

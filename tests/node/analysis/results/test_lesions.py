@@ -49,7 +49,7 @@ def test_a_lesion_in_two_views_is_one_composite_feature(pair):
         *("Single Image Finding", "Single Image Finding"),
     ]
     assert (value_of(feature), value_of(feature.ContentSequence[0])) == (CLUSTER, REQUIRED)
-    assert find(report, "111033")[1].TextValue == f"Lesion 1: {sentence_for(pair)}"
+    assert find(report, "111033")[0].TextValue.splitlines()[0] == f"Lesion 1: {sentence_for(pair)}"
     assert report.SeriesDescription == "CAD report: 1 cluster (research use)"
     assert value_of(find(report, "111065")[0]) == "111222"
     for image in pair:
@@ -74,7 +74,7 @@ def test_a_lesion_on_one_image_is_no_composite_feature_and_has_its_place_in_word
     report = read(write_report(ResultKind.CAD_SR, pair[:1]))
     impression = find(report, "111034")[0]
     assert not find(report, "111015") and value_of(find(report, "111065")[0]) == "111225"
-    assert "Left breast, outer half" in find(impression, "111033")[0].TextValue
+    assert find(report, "111033")[0].TextValue.startswith("Lesion 1: Left breast, outer half")
     assert find(impression, "112039")[0].TextValue == "Lesion 1"
 
 

@@ -63,7 +63,7 @@ def test_pixelmed(results):
     broken = read(next(result for result in results if result.kind == ResultKind.CAD_SR))
     del broken.ContentSequence[1], broken.CompletionFlag
     *verdicts, objections = pixelmed_errors([*(result.data for result in results), to_bytes(broken)])
-    assert verdicts == [[]] * len(results)
+    assert not any(verdicts), "\n".join(line for verdict in verdicts for line in verdict)
     assert objections and iod_errors(to_bytes(broken)) and dsrdump_errors(to_bytes(broken))
 
 
