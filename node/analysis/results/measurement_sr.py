@@ -117,7 +117,8 @@ def _groups(study: Study, image: int) -> list[Item]:
         kind = concepts.NOT_SEARCHED
         for outline in map(_from_the_right, unsearched.regions):
             groups.append(_group(source, kind.meaning, kind, outline, _area(source, outline)))
-        groups.append(_pointer(source, f"{kind.meaning}: {plain(unsearched.sentence)}", kind))
+            groups.append(_group(source, kind.meaning, kind, (min(outline),)))  # or it looks like a mark
+        groups.append(_pointer(source, plain(unsearched.sentence), kind))
     return groups
 
 
@@ -160,7 +161,7 @@ def _not_analyzed(source: Source) -> list[Item]:
 
 
 def _pointer(source: Source, label: str, finding: Code) -> Item:
-    """The only kind of shape that keeps its label on the image once OHIF has loaded it."""
+    """In the upper left corner. Only a point keeps its label on the image once OHIF has loaded it."""
     return _group(source, label, finding, _frame(source)[:1])
 
 
