@@ -41,11 +41,12 @@ def test_a_combined_exam_has_one_lesion_everywhere(tmp_path):
         Pacs() as pacs,
         Node(tmp_path / "node", web={"enabled": True}, destinations=[pacs.destination()]) as node,
     ):
-        tokens = add_accounts(node.database)
+        api = client_for(node.settings, add_accounts(node.database)[Role.READER])
         node.send(*reversed(images))
         node.wait_until_idle(300)
-        (listed,) = client_for(node.settings, tokens[Role.READER]).get("/api/studies").json()["studies"]
-        study = client_for(node.settings, tokens[Role.READER]).get(f"/api/studies/{listed['id']}").json()
+        (listed,) = api.get("/api/studies").json()["studies"]
+        study = api.get(f"/api/studies/{listed['id']}").json()
+        shown = [api.get(f"/api/images/{image['id']}").json() for image in study["images"]]
         page = sign_in(client_for(node.settings), "reader").get(f"/studies/{listed['id']}").text
         reports = [pacs.results(kind)[-1] for kind in (ResultKind.CAD_SR, ResultKind.MEASUREMENT_SR)]
     files = analyze(tmp_path / "files", images)
@@ -55,6 +56,8 @@ def test_a_combined_exam_has_one_lesion_everywhere(tmp_path):
     assert sentence.startswith("Left breast, upper outer quadrant, 2 o'clock, middle third,")
     assert sentence.endswith("seen in both views.") and len(lesion["marks"]) == len(images)
     assert sentence in html.unescape(page)
+    told = [(mark["lesion"], mark["sentence"]) for image in shown for mark in image["marks"]]
+    assert told == [(1, sentence)] * len(images)
     for report in reports:
         assert any(sentence in each.value for each in report.iterall() if each.keyword == "TextValue")
         assert ": 1 cluster" in report.SeriesDescription
