@@ -29,6 +29,7 @@ class Cells:
     level: np.ndarray  # over the air
     step: np.ndarray  # between the grey values in use around that level
     repeats: np.ndarray  # the share of pixels that equal the one a pitch further on, in the worse direction
+    jumps: np.ndarray  # between neighbouring stored pixels, in the worse direction
     detail: np.ndarray  # by size (0.2, 0.4, 0.8 and 1.6 mm), direction, row and column
 
     def outlines(self, mask: np.ndarray) -> tuple[Outline, ...]:
@@ -51,6 +52,7 @@ def measure_cells(mammogram: Mammogram, breast: Outline) -> Cells:
         picture = shrink(picture, 2)
     darkest = float(mammogram.pixels[::32, ::32].min())
     air = min(darkest, 0) if mammogram.partial else darkest  # a close-up may show none
+    pitch_px = np.rint(PITCH_MM / np.array(mammogram.spacing_mm)).astype(int)
     return Cells(
         corner=corner,
         size=size,
@@ -58,7 +60,8 @@ def measure_cells(mammogram: Mammogram, breast: Outline) -> Cells:
         breast=fill_outline((outline - corner + 0.5) / size - 0.5, picture.shape),
         level=picture - air,
         step=_steps(box, picture),
-        repeats=_repeats(box, counts, mammogram.spacing_mm),
+        repeats=_worst_mean(_differences(box, counts, pitch_px) == 0),
+        jumps=_worst_mean(_differences(box, counts, np.array([1, 1]))),
         detail=np.array(detail),
     )
 
@@ -77,13 +80,16 @@ def _steps(box: np.ndarray, levels: np.ndarray) -> np.ndarray:
     return gaps[np.searchsorted(greys, levels).clip(1, len(greys) - 1)]
 
 
-def _repeats(box: np.ndarray, counts: np.ndarray, spacing_mm: tuple[float, float]) -> np.ndarray:
-    pitch_px = np.rint(PITCH_MM / np.array(spacing_mm)).astype(int)
-    down, across = pitch_px.clip(1, np.array(box.shape) - 1)
+def _differences(box: np.ndarray, counts: np.ndarray, apart_px: np.ndarray) -> np.ndarray:
+    """Between stored pixels, down and across, at a few probes in each cell. Averaging would hide these."""
+    down, across = apart_px.clip(1, np.array(box.shape) - 1)
     rows, columns = _uneven(counts[1], len(box) - down), _uneven(counts[0], box.shape[1] - across)
-    here = box[np.ix_(rows, columns)]
-    same = box[np.ix_(rows + down, columns)] == here, box[np.ix_(rows, columns + across)] == here
-    return np.max([cv2.blur(shrink(each.astype(np.float32), _PROBES), (3, 3)) for each in same], axis=0)
+    others = np.array([box[np.ix_(rows + down, columns)], box[np.ix_(rows, columns + across)]], np.float32)
+    return np.abs(others - box[np.ix_(rows, columns)].astype(np.float32))
+
+
+def _worst_mean(probes: np.ndarray) -> np.ndarray:
+    return np.max([cv2.blur(shrink(each.astype(np.float32), _PROBES), (3, 3)) for each in probes], axis=0)
 
 
 def _uneven(cells: int, pixels: int) -> np.ndarray:

@@ -24,7 +24,7 @@ GRAIN_PIXEL_MM = 0.17  # coarser pixels cannot show whether there is any
 LEAST_FINE, MOST_FINE = 0.22, 1.7  # detail of 0.4 mm over that of 1.6 mm
 LEAST_MIDDLE = 0.48  # detail of 0.8 mm, less white noise, over that of 1.6 mm
 MOST_NOISE = 0.11  # white noise over the breast's brightness
-MOST_STEP = 0.055  # over the breast's brightness
+MOST_STEP, MOST_JUMP = 0.055, 0.4  # over the breast's brightness
 MOST_REPEATS = 0.7
 
 # These count anywhere.
@@ -84,7 +84,7 @@ def find_flaws(cells: Cells, judged: np.ndarray) -> dict[Flaw, np.ndarray]:
     # Where the tissue has much contrast, noise shows only as grain that outweighs the fine detail.
     excess = np.sqrt(np.maximum(grain[:2] ** 2 - fine[:2] ** 2, 0)).mean(axis=0)
     noise = cv2.medianBlur(excess, 3) / brightness
-    noisy = (clutter > MOST_FINE) | (noise > MOST_NOISE)
+    noisy = (clutter > MOST_FINE) | (noise > MOST_NOISE) | (cells.jumps > MOST_JUMP * brightness)
 
     # Noise that came after a blur passes for fine detail. White noise halves from each size to the next.
     tissue = np.sqrt(np.maximum(middle**2 - np.minimum(grain / 4, fine / 2) ** 2, 0))

@@ -245,12 +245,12 @@ FURTHER_KINDS = (
     upper_part_white,
     front_blank,
     lower_half_cropped,
+    every_other_row_lost,
 )
 # No limit was set with these.
 UNSEEN_KINDS = (
     bytes_swapped,
     harshly_compressed,
-    every_other_row_lost,
     blank_stripes,
     tiles_lost,
     rows_a_pixel_too_long,
