@@ -20,9 +20,8 @@ def why_declined(file: DicomFile, options: AnalysisOptions) -> list[str]:
     reasons = [reason] if (reason := why_a_special_view(header)) else []
     for kind in kinds_of(header):
         if not options.wants(kind):
-            reasons.append(
-                f"{WORDS[kind][0].upper()}{WORDS[kind][1:]} images are analyzed only if the image kinds include {kind}"
-            )
+            name = WORDS[kind][0].upper() + WORDS[kind][1:]
+            reasons.append(f"{name} images are analyzed only if the image kinds include {kind}")
     if file.is_lossy:
         reasons.append("Lossy compression, which can erase or invent specks")
     elif syntax_of(header) not in (*LOSSLESS_SYNTAXES, *MAYBE_LOSSY_SYNTAXES):

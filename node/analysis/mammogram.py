@@ -7,7 +7,7 @@ from pydicom import Dataset
 
 from node.analysis.eligibility import why_declined, why_wrong_size
 from node.analysis.grey import calcium_bright
-from node.dicom.kinds import UNTRIED, in_words, is_partial, kinds_of
+from node.dicom.kinds import UNTRIED, in_words, is_close_up, is_partial, kinds_of
 from node.dicom.pixels import DicomFile
 from node.dicom.purpose import why_not_a_mammogram
 from node.dicom.spacing import Spacing, spacing_of
@@ -64,6 +64,8 @@ def read_dicom(file: DicomFile, options: AnalysisOptions) -> PreparedImage:
 
 def orientation_notes(header: Dataset, breast: Outline, shape: tuple[int, ...]) -> tuple[str, ...]:
     """The chest wall is the edge toward which Patient Orientation says posterior lies."""
+    if is_close_up(header):  # collimation may keep it from every edge
+        return ()
     points = np.array(breast)
     for axis, direction in enumerate(texts(header, "PatientOrientation")[:2]):
         along = points[:, axis] / shape[1 - axis]

@@ -69,7 +69,7 @@ def is_tomosynthesis(header: Dataset) -> bool:
     if is_synthesized(header) and not _has_frames(header):
         return False
     if sop_class == uid.SecondaryCaptureImageStorage:  # Hologic's own format, around a picture of one frame
-        return "TOMO" in text(header, "SeriesDescription") and text(header, "Modality") == "MG"
+        return bool(re.search("TOMOSYNTHESIS.*(PROJ|RECON|SLICE)", text(header, "SeriesDescription")))
     is_a_slice = raw(header, "SliceLocation") and any(value.startswith("TOMO") for value in values)
     return sop_class in _TOMOSYNTHESIS_CLASSES or bool(is_a_slice)
 

@@ -162,3 +162,9 @@ def test_the_chest_wall_is_checked_against_the_breast(orientation, agrees):
     assert (
         bool(orientation_notes(changed(TINY, PatientOrientation=orientation), top_left, (100, 100))) != agrees
     )
+
+
+def test_a_spot_view_need_not_reach_the_chest_wall():
+    middle, edge = ((30, 30), (70, 30), (50, 70)), {"PatientOrientation": "A\\F"}
+    assert orientation_notes(changed(TINY, **edge), middle, (100, 100))
+    assert not orientation_notes(changed(TINY, PaddleDescription="SPOT", **edge), middle, (100, 100))
