@@ -96,6 +96,7 @@ def study(
     site.note_view(user, study_id)
     paging = {"skip": skip, "mammograms": len(mammograms), "MAX_PANES": MAX_PANES, "MAX_ROWS": MAX_ROWS}
     names = {each.id: ", ".join(filter(None, (each.name, kinds.get(each.id)))) for each in trace.images}
+    names |= {pane.image.id: pane.place.label for pane in panes}  # which tell repeats apart
     return page(
         request,
         "study",

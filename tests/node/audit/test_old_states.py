@@ -1,5 +1,6 @@
 """What the console says of a study or a destination follows what happened last."""
 
+import json
 import re
 
 import pytest
@@ -29,6 +30,13 @@ def site(tmp_path, database_url):
         )
         client.get(demo_link(node.settings, node.database))
         yield node, pacs, lambda path: " ".join(re.sub(r"<[^>]+>", " ", client.get(path).text).split())
+
+
+def is_fully_searched(node, read):
+    """The view and the API must agree on it."""
+    ((flag,),) = node.rows("SELECT is_fully_searched FROM v_studies")
+    assert json.loads(read("/api/studies"))["studies"][0]["is_fully_searched"] == flag
+    return flag
 
 
 def written_and_unsent(node, *images):
@@ -95,6 +103,7 @@ def test_a_failure_ends_when_a_sound_copy_comes(site):
     assert "Failed images 0" in read("/") and "No study meets" in read("/studies?status=failed")
     assert image.AccessionNumber in read("/studies?status=failed&every=true")
     assert [each.state[1] for each in node.trace(study).images] == ["Replaced", "1 mark"]
+    assert is_fully_searched(node, read)
     with pytest.raises(NothingToDoError):
         node.act(Action.RETRY, study)
 
@@ -104,10 +113,12 @@ def test_what_is_no_mammogram_is_named_and_is_no_gap(site):
     study = node.process(small_view(), small_view(SOPClassUID="1.2.840.10008.5.1.4.1.1.13.1.3"))
     assert "Not for analysis: Breast Tomosynthesis Image" in read("/studies")
     assert "Not all searched" not in read("/studies") and "No study meets" in read("/studies?status=skipped")
+    assert is_fully_searched(node, read)
     assert "Views not analyzed 0" in read("/") and "Failed images 0" in read("/")
     assert "Breast Tomosynthesis Image 2 No mammogram" in read(f"/studies/{study}")
     node.process(small_view(ViewPosition="MLO", ImagerPixelSpacing=None))
     assert "Not all searched" in read("/studies?status=skipped") and "Views not analyzed 1" in read("/")
+    assert not is_fully_searched(node, read)
 
 
 def test_a_partly_searched_image_reads_as_clear_nowhere(site):
@@ -125,7 +136,7 @@ def test_a_partly_searched_image_reads_as_clear_nowhere(site):
         assert "% not searched" in read(path) and "No findings" not in read(path), path
     assert "Not all searched" in read("/studies") and "Partly searched 1" in read("/")
     ((marks, share),) = node.rows("SELECT marks, unsearched_share FROM v_images")
-    assert marks == 0 and 0.05 < share < 0.6
+    assert marks == 0 and 0.05 < share < 0.6 and not is_fully_searched(node, read)
     for path in ("/api/studies", f"/api/studies/{study}", "/api/images"):
         assert f'"unsearched_share":{share}' in read(path), path
     with node.database.read() as connection:

@@ -13,6 +13,7 @@ from node.web.app import make_app
 from node.web.site import Site
 from tests.support.browser import Visitors
 from tests.support.console import add_accounts, chromium, client_for, sign_in
+from tests.support.needs import wait_for
 from tests.support.node import Node
 from tests.support.peers import Pacs
 from tests.support.proxy import tls_proxy
@@ -45,7 +46,10 @@ class Console:
 def running_console(folder, *, trust=True, web=None, **sections):
     web = {"enabled": True, **(web or {})}
     with Pacs() as pacs, Node(folder, web=web, destinations=[pacs.destination()], **sections) as node:
-        yield Console(node, pacs, add_accounts(node.database), trust)
+        console = Console(node, pacs, add_accounts(node.database), trust)
+        # On a busy machine the server takes longer to start than a browser or the proxy waits.
+        wait_for(lambda: console.program("monitor").get("/health").is_success, 300)
+        yield console
         assert "secret" not in node.log.lower() and "ERROR" not in node.log and "Warning:" not in node.log
 
 

@@ -30,6 +30,16 @@ POSTGRES = {
     "day": "to_char({} AT TIME ZONE 'UTC', 'YYYY-MM-DD')",
     "best": "CAST(CAST(a.outcome AS json) #>> '{findings,clusters,0,score}' AS double precision)",
 }
+# The views that wait, have no result, or were searched in part. A raw twin that was passed over is none.
+_GAPS = """
+    SELECT 1 FROM images i JOIN jobs j ON j.image_id = i.id LEFT JOIN analyses a ON a.id = j.analysis_id
+    WHERE i.study_id = s.id AND i.rejection IS NULL AND i.set_aside_at IS NULL
+        AND (i.is_mammogram OR j.status || '' = 'failed')
+        AND (i.is_current OR j.analysis_id IS NULL OR j.reason_kind = 'conflict' OR i.sop_instance_uid = '')
+        AND (j.status <> 'analyzed' OR a.unsearched_share IS NOT NULL)
+        AND NOT (i.for_processing AND j.status || '' = 'skipped' AND EXISTS (
+            SELECT 1 FROM images twin WHERE twin.study_id = s.id AND twin.is_mammogram
+                AND NOT twin.for_processing AND twin.side = i.side AND twin.view = i.view))"""
 
 
 def upgrade() -> None:
@@ -131,7 +141,8 @@ def _views(dialect: dict[str, str]) -> dict[str, str]:
             FROM analyses a""",
         "v_studies": f"""
             SELECT s.id AS study_id, s.accession_number, s.patient_id, s.study_uid, s.study_date,
-                {time("s.last_received_at")} AS last_received_at, s.score
+                {time("s.last_received_at")} AS last_received_at, s.score,
+                CASE WHEN s.score IS NULL OR EXISTS ({_GAPS}) THEN 0 ELSE 1 END AS is_fully_searched
             FROM studies s""",
         "v_event_studies": """
             SELECT e.event_id, s.id AS study_id
