@@ -45,7 +45,7 @@ def _is_in_picture(cells: np.ndarray, bit: int, stored: int) -> bool:
             f"The pixels use more than the {stored} bits that the header states, and it cannot be told "
             "whether the others hold the picture or an overlay"
         )
-    return carries > flips
+    return bool(carries > flips)
 
 
 def _wraps_around(values: np.ndarray, bits: int) -> bool:
