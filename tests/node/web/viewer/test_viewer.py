@@ -42,6 +42,7 @@ def test_a_turned_image_hangs_upright_and_its_overlays_lie_on_the_specks(console
     with page.expect_response(lambda response: "region" in response.url and "crop" not in response.url):
         page.keyboard.press("n")
     page.wait_for_load_state("networkidle")
+    frame = pane.bounding_box()  # the page has scrolled to the mark
     page.keyboard.press("s")
     circles = [each.bounding_box() for each in page.locator(".specks ellipse").all()]
     marked = picture_of(pane)
