@@ -106,62 +106,61 @@ def run_ohif(folder):
             server.shutdown()
 
 
-_MIDDLE = {"x": 400, "y": 200, "width": 550, "height": 500}
-_WHERE_THE_IMAGE_IS = """() => {
-    const viewport = cornerstone.getEnabledElements()[0].viewport;
-    const {dimensions, imageData} = viewport.getImageData();
-    const row = y => viewport.worldToCanvas(imageData.indexToWorld([0, y, 0]))[1];
-    // Under load OHIF sometimes shows the image as a dot. A reader resets the view.
-    if (row(dimensions[1]) - row(0) < 100) {
-        viewport.resetCamera();
-        viewport.render();
-    }
+_VIEWPORT = "window.cornerstone?.getEnabledElements()[0]?.viewport"
+_WHERE_THE_IMAGE_IS = f"""() => {{
+    const viewport = {_VIEWPORT};
+    if (viewport?.viewportStatus !== "rendered" || !viewport.getImageData()) return null;
+    const {{dimensions, imageData}} = viewport.getImageData();
     const corners = [[-0.5, -0.5, 0], [dimensions[0] - 0.5, dimensions[1] - 0.5, 0]];
-    const {x, y} = viewport.element.getBoundingClientRect();
+    const {{x, y}} = viewport.element.getBoundingClientRect();
     const [near, far] = corners.map(corner => viewport.worldToCanvas(imageData.indexToWorld(corner)));
-    return {x: x + near[0], y: y + near[1], width: far[0] - near[0], height: far[1] - near[1]};
-}"""
-_IS_SHOWN = """uid => {
-    const viewport = window.cornerstone?.getEnabledElements()[0]?.viewport;
-    return viewport?.viewportStatus === "rendered" && viewport.getCurrentImageId()?.includes(uid);
-}"""
-_SEG_IS_TIED_TO = """([description, uid]) => {
-    const sets = services.displaySetService;
-    const seg = sets.activeDisplaySets.find(each => each.SeriesDescription === description);
-    return sets.getDisplaySetByUID(seg.referencedDisplaySetInstanceUID).instances[0].SOPInstanceUID === uid;
-}"""
+    const box = {{x: x + near[0], y: y + near[1], width: far[0] - near[0], height: far[1] - near[1]}};
+    return box.height > 100 ? box : null;
+}}"""
+_IMAGE_ID = f"() => {_VIEWPORT}?.getCurrentImageId() ?? ''"
+_HAS_HEADERS = "count => window.services?.displaySetService.activeDisplaySets.length >= count"
 
 
 class Viewer:
-    """Does what a reader does: double-clicks a series, and answers Yes to loading it."""
+    """Follows the steps of docs/viewers.md. It reads OHIF's state to see when and where to look, and sets none."""
 
-    def __init__(self, context, study_uid, series_count):
+    def __init__(self, context, files, late=()):
+        """`files` are the study's datasets. The headers of those in `late` reach the viewer after all others."""
         self.page, self.errors = context.new_page(), []
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
-        self.page.goto(f"/viewer?StudyInstanceUIDs={study_uid}")
+        held, series = [], {each.SeriesInstanceUID for each in late}
+        for series_uid in series:
+            self.page.route(f"**/series/{series_uid}/metadata", lambda route: held.append(route))
+        self.page.goto(f"/viewer?StudyInstanceUIDs={files[0].StudyInstanceUID}")
+        self.page.wait_for_function(_HAS_HEADERS, arg=len(files) - len(late))
+        assert len(held) == len(series)
+        for route in held:
+            route.continue_()
         self._series = self.page.locator("[data-cy=series-description-label]")
-        self._series.nth(series_count - 1).wait_for()
-        self.page.wait_for_function(_IS_SHOWN, arg="")
-
-    def open(self, description):
-        self._series.filter(has_text=re.compile(f"^{re.escape(description)}$")).dblclick()
+        self._thumbnails = self.page.locator("[data-cy=study-browser-thumbnail]")
+        self._thumbnails.locator("img").nth(sum(each.Modality == "MG" for each in files) - 1).wait_for()
+        self._wait_for_the_image()
 
     def load(self, description):
-        self.open(description)
-        self.page.get_by_role("button", name="Yes", exact=True).click()
+        self._series.filter(has_text=re.compile(f"^{re.escape(description)}$")).dblclick()
+        yes = self.page.get_by_role("button", name="Yes", exact=True)
+        yes.wait_for()
+        self._wait_for_the_image()
+        yes.click()
         self.page.locator("[data-cy^=ModalityLoadBadge]").wait_for(state="detached")
-
-    def fail_to_load(self, description):
-        with self.page.expect_console_message(lambda message: "not present in stack" in message.text):
-            self.open(description)
-        self.page.wait_for_timeout(2000)  # time to draw something, if it were going to
+        self._wait_for_the_image()
 
     def show(self, number, sop_instance_uid):
-        self.page.locator("[data-cy=study-browser-thumbnail]").nth(number).dblclick()
-        self.page.wait_for_function(_IS_SHOWN, arg=sop_instance_uid)
+        self._thumbnails.nth(number).dblclick()
+        self.page.wait_for_function(f"uid => ({_IMAGE_ID})().includes(uid)", arg=sop_instance_uid)
+        self._wait_for_the_image()
 
-    def ties_seg_to(self, description, sop_instance_uid):
-        return self.page.evaluate(_SEG_IS_TIED_TO, [description, sop_instance_uid])
+    def measurements(self):
+        """The text of the measurements panel, which it opens."""
+        self.page.locator("[data-cy=trackedMeasurements-btn]").click()
+        rows = self.page.locator("[data-cy=data-row]")
+        rows.first.wait_for()
+        return rows.all_text_contents()
 
     def outline_count(self):
         return self.page.locator(".svg-layer > :is(path, polyline)").count()
@@ -170,7 +169,9 @@ class Viewer:
         return " ".join(self.page.locator(".svg-layer text").all_text_contents())
 
     def picture(self):
-        """The screen where the image is, in RGB; or the middle of the pane, while it has no image."""
-        is_shown = self.page.evaluate(_IS_SHOWN, "")
-        png = self.page.screenshot(clip=self.page.evaluate(_WHERE_THE_IMAGE_IS) if is_shown else _MIDDLE)
+        """The screen where the image is, in RGB."""
+        png = self.page.screenshot(clip=self._wait_for_the_image())
         return cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)[..., ::-1].astype(np.int16)
+
+    def _wait_for_the_image(self):
+        return self.page.wait_for_function(_WHERE_THE_IMAGE_IS).json_value()

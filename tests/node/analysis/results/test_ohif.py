@@ -1,7 +1,10 @@
-"""A real study in Orthanc, looked at in OHIF. Set MAMMONODE_SCREENSHOTS to a folder to see what the checks saw."""
+"""The generated study in Orthanc, read in OHIF by the steps of docs/viewers.md.
+
+Set MAMMONODE_SCREENSHOTS to a folder to see what the checks saw.
+"""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,17 +17,18 @@ from node.analysis.identity import identify
 from node.analysis.image import analyze_dicom
 from node.analysis.outcome import Analysis, ReportedImage
 from node.analysis.results.study import write_report
+from node.cli.demo.phantom import STANDARD_VIEWS, generate_view
 from node.records import AnalysisOptions, ResultKind
 from pipeline.outlines import fill_outline
-from tests.support.dicom_files import cells_of, changed, to_bytes, wrap_picture
+from pipeline.records import Unsearched
+from tests.support.dicom_files import cells_of, changed, to_bytes
 from tests.support.needs import wait_for
 from tests.support.ohif import run_ohif
 from tests.support.readback import read
 
 pytestmark = pytest.mark.slow
 
-# One patient of the training split, with a cluster in the left breast. The first view is made one to skip.
-VIEWS = {("R", "CC"): 22670442, ("L", "CC"): 22670465, ("R", "MLO"): 22670488, ("L", "MLO"): 22670511}
+UNSEARCHED = Unsearched(share=0.1, regions=(((500.0, 700.0), (750.0, 700.0), (750.0, 900.0)),))
 
 
 @dataclass
@@ -43,56 +47,79 @@ class Image:
         return fill_outline(outline and self.scaled(outline, picture), picture.shape[:2])
 
 
+@dataclass
+class Study:
+    images: list[Image]
+    masks: list[tuple[Dataset, Image]]
+    report: Dataset
+    files: list[Dataset]
+
+
 @pytest.fixture(scope="module")
-def ohif(data, tmp_path_factory):
+def ohif(tmp_path_factory):
     with run_ohif(tmp_path_factory.mktemp("orthanc")) as running:
         yield running
 
 
-@pytest.fixture(scope="module", params=["a series each", "one series"])
-def stored_study(request, data, ohif):
-    orthanc, open_study = ohif
-    shared = request.param == "one series"
-    images = []
-    for number, ((side, view), name) in enumerate(VIEWS.items(), 1):
-        dataset = wrap_picture(data / "inbreast" / f"{name}.png", side, view, 0.1138, seed=shared)
-        series = {"SeriesInstanceUID": "1.2.3", "SeriesNumber": 1, "InstanceNumber": number} if shared else {}
-        dataset = changed(dataset, PaddleDescription="SPOT" if number == 1 else None, **series)
-        images.append(
-            Image(dataset, analyze_dicom(to_bytes(dataset), AnalysisOptions(kinds={ResultKind.SEG})))
-        )
+@pytest.fixture
+def open_viewer(ohif):
+    viewers = []
+
+    def opened(study, late=()):
+        viewers.append(ohif[1](study.files, late))
+        return viewers[-1]
+
+    yield opened
+    for viewer in viewers:
+        viewer.page.close()
+
+
+@pytest.fixture(scope="module")
+def series_each(ohif):
+    return store(ohif[0], [analyze(generate_view(*view)) for view in STANDARD_VIEWS])
+
+
+@pytest.fixture(scope="module")
+def one_series(ohif):
+    """Its first view is not analyzed, and its third is only partly searched."""
+    series = {"SeriesInstanceUID": "1.2.3", "SeriesNumber": 1}
+    views = [
+        changed(generate_view(*view, seed=1), InstanceNumber=number, **series)
+        for number, view in enumerate(STANDARD_VIEWS, 1)
+    ]
+    views[0].ImageType = ["ORIGINAL", "PRIMARY", "STEREO"]
+    images = list(map(analyze, views))
+    third = images[2].analysis
+    outcome = third.outcome.model_copy(
+        update={"findings": replace(images[2].findings, unsearched=UNSEARCHED)}
+    )
+    images[2].analysis = Analysis(outcome=outcome)
+    return store(ohif[0], images)
+
+
+def analyze(dataset):
+    return Image(dataset, analyze_dicom(to_bytes(dataset), AnalysisOptions(kinds={ResultKind.SEG})))
+
+
+def store(orthanc, images):
     reported = [
         ReportedImage(header=identify(each.dataset).header, outcome=each.analysis.outcome) for each in images
     ]
-    reports = [write_report(kind, reported) for kind in (ResultKind.MEASUREMENT_SR, ResultKind.CAD_SR)]
-    results = [*reports, *(result for each in images for result in each.analysis.results)]
-    for file in [*(to_bytes(each.dataset) for each in images), *(result.data for result in results)]:
-        orthanc.http.post("/instances", content=file).raise_for_status()
-    open_viewer = partial(open_study, dataset.StudyInstanceUID, len(images) + len(results))
-    return open_viewer, images, read(reports[0]).SeriesDescription, shared
-
-
-@pytest.fixture
-def study(stored_study):
-    """A fresh viewer, the images, the report's description, and whether they share a series."""
-    open_viewer, *rest = stored_study
-    viewer = open_viewer()
-    yield viewer, *rest
-    viewer.page.close()
-
-
-class NotDrawnError(AssertionError):
-    """The viewer did not come to show what was expected."""
+    reports = [read(write_report(kind, reported)) for kind in (ResultKind.MEASUREMENT_SR, ResultKind.CAD_SR)]
+    masks = [(read(result), image) for image in images for result in image.analysis.results]
+    files = [*(each.dataset for each in images), *reports, *(seg for seg, _ in masks)]
+    for file in files:
+        orthanc.http.post("/instances", content=to_bytes(file)).raise_for_status()
+    return Study(images, masks, reports[0], files)
 
 
 def look(viewer, name, is_ready):
     """The picture, once drawing has finished."""
     try:
-        (picture,) = wait_for(lambda: [picture] if is_ready(picture := viewer.picture()) else None, 90)
-    except AssertionError:
-        raise NotDrawnError(name) from None
-    if folder := os.environ.get("MAMMONODE_SCREENSHOTS"):
-        viewer.page.screenshot(path=Path(folder, f"{name}.png"))
+        (picture,) = wait_for(lambda: [picture] if is_ready(picture := viewer.picture()) else None)
+    finally:
+        if folder := os.environ.get("MAMMONODE_SCREENSHOTS"):
+            viewer.page.screenshot(path=Path(folder, f"{name}.png"))
     return picture
 
 
@@ -125,7 +152,8 @@ def outlines_of(image):
         rows, columns = image.dataset.Rows, image.dataset.Columns
         return [np.multiply([(0.02, 0.02), (0.98, 0.02), (0.98, 0.98), (0.02, 0.98)], (columns, rows))]
     anatomy = [each for each in (image.findings.breast, image.findings.pectoral) if each]
-    return [*anatomy, *(mark.outline for mark in image.findings.marks)]
+    unsearched = image.findings.unsearched.regions if image.findings.unsearched else ()
+    return [*anatomy, *unsearched, *(mark.outline for mark in image.findings.marks)]
 
 
 def overlap(first, second):
@@ -145,57 +173,48 @@ def tints_match(picture, image):
     return overlap(blue | green, breast) > 0.95 and (not muscle.any() or overlap(green, muscle) > 0.9)
 
 
-def test_the_report_draws_each_shape_on_its_own_image(stored_study):
-    """OHIF can put a replaced viewport's late image in its successor, and a reader then opens the study again."""
-    open_viewer, *rest = stored_study
-    for tries_left in (2, 1, 0):
-        viewer = open_viewer()
-        try:
-            return check_the_report(viewer, *rest)
-        except NotDrawnError:
-            if not tries_left:
-                raise
-        finally:
-            viewer.page.close()
-    return None
+def has_its_outlines(picture, image):
+    return all(drawn_share(picture, image, outline) > 0.97 for outline in outlines_of(image))
 
 
-def check_the_report(viewer, images, description, shared):
-    assert images[3].findings.marks and images[3].findings.pectoral and images[0].findings is None
-    # On a busy machine OHIF misplaces the shapes of an image that it has not fetched yet.
-    for number, image in enumerate(images):
+both_layouts = pytest.mark.parametrize("layout", ["series_each", "one_series"])
+
+
+@both_layouts
+def test_the_report_draws_each_shape_on_its_own_image(layout, request, open_viewer):
+    study = request.getfixturevalue(layout)
+    viewer = open_viewer(study)
+    viewer.load(study.report.SeriesDescription)
+    for number, image in enumerate(study.images):
         viewer.show(number, image.dataset.SOPInstanceUID)
-    viewer.load(description)
-    for number, image in enumerate(images):
-        viewer.show(number, image.dataset.SOPInstanceUID)
-
-        def is_drawn(picture, image=image):
-            return all(drawn_share(picture, image, outline) > 0.97 for outline in outlines_of(image))
-
-        picture = look(viewer, f"{shared}-{image.dataset.SeriesDescription}-report", is_drawn)
-        assert image_shown(picture, images) is image
+        picture = look(viewer, f"{layout}-{number}-marks", partial(has_its_outlines, image=image))
+        assert image_shown(picture, study.images) is image
         assert viewer.outline_count() == len(outlines_of(image))
-        assert ("Not analyzed: A spot compression view" in viewer.words_on_image()) == (image is images[0])
+        words = viewer.words_on_image()
+        assert ("Not analyzed" in words) == (image.findings is None)
+        assert ("could not be searched" in words) == bool(image.findings and image.findings.unsearched)
+    listed = [row.partition("Left breast")[0] for row in viewer.measurements() if "seen in both views" in row]
+    assert [row.lstrip("0123456789") for row in listed] == ["L CC Lesion 1: ", "L MLO Lesion 1: "]
+    look(viewer, f"{layout}-panel", partial(has_its_outlines, image=study.images[-1]))
     assert viewer.errors == []
 
 
-def test_masks_are_drawn_on_their_own_image_or_not_at_all(study):
-    """In a shared series, OHIF ties a SEG to the first image if the SEG's header reaches it first."""
-    viewer, images, _, shared = study
-    segs = {read(result).SeriesDescription: image for image in images for result in image.analysis.results}
-    loadable = [
-        name for name, image in segs.items() if viewer.ties_seg_to(name, image.dataset.SOPInstanceUID)
-    ]
-    assert len(segs) == 3 and (shared or len(loadable) == 3)
-    for name in loadable:
-        viewer.load(name)
-        picture = look(viewer, f"{shared}-{name}", partial(tints_match, image=segs[name]))
-        assert image_shown(picture, images) is segs[name]
+@both_layouts
+def test_every_mask_loads_on_its_own_image(layout, request, open_viewer):
+    study = request.getfixturevalue(layout)
+    viewer = open_viewer(study, late=[seg for seg, _ in study.masks if layout == "one_series"])
+    assert len(study.masks) >= 2
+    for number, (seg, image) in enumerate(study.masks):
+        viewer.load(seg.SeriesDescription)
+        picture = look(viewer, f"{layout}-{number}-masks", partial(tints_match, image=image))
+        assert image_shown(picture, study.images) is image
     assert viewer.errors == []
-    for name in sorted(segs.keys() - loadable):
-        viewer.fail_to_load(name)
-        picture = look(viewer, f"{shared}-{name}", lambda picture: True)
-        tinted = np.logical_or(*tints(picture))
-        if tinted.mean() > 0.01:  # the last mask that did load is still there
-            shown = image_shown(picture, images)
-            assert shown.findings and tinted[~shown.mask(shown.findings.breast, picture)].mean() < 0.03
+
+
+def test_a_mask_that_ohif_ties_to_the_first_image_of_its_series_is_not_drawn_there(one_series, open_viewer):
+    viewer = open_viewer(one_series, late=[image.dataset for image in one_series.images])
+    with viewer.page.expect_console_message(lambda message: "not present in stack" in message.text):
+        viewer.load(one_series.masks[-1][0].SeriesDescription)
+    picture = look(viewer, "tied-to-the-first", lambda picture: image_shown(picture, one_series.images))
+    assert image_shown(picture, one_series.images) is one_series.images[0]
+    assert not np.logical_or(*tints(picture))[3:-3, 3:-3].any()  # the pane has a blue border
