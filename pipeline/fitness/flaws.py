@@ -122,4 +122,4 @@ def _pooled(planes: np.ndarray, side: int) -> np.ndarray:
 
 def _without_small_patches(mask: np.ndarray, breast_cells: int) -> np.ndarray:
     _, labels = cv2.connectedComponents(mask.view(np.uint8))
-    return mask & (np.bincount(labels.ravel()) >= min(LEAST_CELLS, breast_cells / 2))[labels]
+    return mask & (np.bincount(labels.ravel()).take(labels.astype(int)) >= min(LEAST_CELLS, breast_cells / 2))

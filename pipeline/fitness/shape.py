@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pipeline.anatomy import CRANIOCAUDAL_VIEWS, Anatomy
+from pipeline.anatomy.inputs import resized, sample
 from pipeline.outlines import area_of, as_outline
 from pipeline.records import Mammogram, Outline
 
 # The length of a side is given as a share of the outline's extent along that side.
 LEAST_WALL = 0.72
-MOST_FRONT = 0.7  # of the wall's length
+MOST_FRONT, MOST_OVERRUNNING_FRONT = 0.7, 0.9  # of the wall's length
 MOST_STRAIGHT_SKIN = 0.6
 MOST_OFF_THE_SIDE, MOST_OFF_THE_FRONT = 0.8, 0.35  # where a breast runs off the image
 
@@ -25,6 +26,7 @@ ARMPIT_FRAME_MM = 32.0  # a small paddle's field ends so far inside a large dete
 WALL_WAVER_MM, CUT_WAVER_MM = 0.8, 0.25
 LEAST_BITE_MM, LEAST_BITE_OF_MOUTH = 15.0, 0.3  # in depth
 BITE_HEIGHTS = (0.15, 0.68)  # from the top: above lies the armpit's hollow, and below the fold
+HOLLOW_LEVEL, HOLLOW_SHARE = 0.75, 0.08  # of the brightness around it, and of the image
 _PROBES = 24
 _FACING = 0.9  # the cosine within which a side faces a direction
 
@@ -55,10 +57,22 @@ def has_breast_shape(mammogram: Mammogram, breast: Outline) -> bool:
         along, out = points @ side.along, points @ side.outward
         band = 0.05 * np.ptp(out)
         wall, front = np.ptp(along[out >= out.max() - band]), np.ptp(along[out <= out.min() + band])
-        narrows = wall >= LEAST_WALL * np.ptp(along) and front <= MOST_FRONT * wall
-        if narrows and (_beyond_mm(mammogram, side) < FRAME_MM or _waver_mm(mammogram, side) < WALL_WAVER_MM):
+        if wall < LEAST_WALL * np.ptp(along) or front > MOST_OVERRUNNING_FRONT * wall:
+            continue
+        # A breast that overruns the image hardly narrows within it, and neither does a trunk.
+        if front > MOST_FRONT * wall and _is_hollow(mammogram):
+            continue
+        if _beyond_mm(mammogram, side) < FRAME_MM or _waver_mm(mammogram, side) < WALL_WAVER_MM:
             return True
     return False
+
+
+def _is_hollow(mammogram: Mammogram) -> bool:
+    """Whether wide dark parts, such as lungs, have brighter ones on all four sides."""
+    picture = resized(sample(mammogram.pixels), (24, 24))
+    picture -= picture.min()
+    rims = [np.rot90(np.maximum.accumulate(np.rot90(picture, turns)), -turns) for turns in range(4)]
+    return bool(np.mean(picture < HOLLOW_LEVEL * np.min(rims, axis=0)) > HOLLOW_SHARE)
 
 
 def find_gaps(mammogram: Mammogram, anatomy: Anatomy) -> list[Gap]:

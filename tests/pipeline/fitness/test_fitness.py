@@ -81,6 +81,11 @@ def test_a_missing_half_is_stated_however_the_image_lies(turn):
     assert 0.35 < unsearched.share <= 0.5 and "missing" in unsearched.cause
 
 
+def test_a_breast_that_overruns_the_image_is_searched_as_far_as_it_shows():
+    unsearched = judged(replace(phantom(), pixels=phantom().pixels[190:910, :420]))
+    assert "missing" in unsearched.cause
+
+
 @pytest.mark.parametrize("ruin", damage.MAIN_KINDS + damage.FURTHER_KINDS)
 def test_no_damage_to_a_real_image_passes(data, ruin):
     sound = read_mammogram(data / "field/clean.dcm")
