@@ -214,7 +214,7 @@ def test_an_operator_resends_and_downloads_the_very_bytes(console):
 def test_an_upload_names_each_files_fate_and_can_keep_its_results_here(console):
     admin, image = console.user("administrator"), one_view()
     files = [("files", ("a.dcm", to_bytes(image))), ("files", ("<notes>.txt", b"hello"))]
-    html = admin.post("/upload", data={"csrf": form_token(admin)}, files=files).text
+    html = admin.post("/upload", data={"csrf": form_token(admin)}, files=files, follow_redirects=True).text
     assert "Received" in html and "&lt;notes&gt;.txt" in html and "Not a DICOM file" in html
     console.node.wait_until_idle()
     assert not console.pacs.results(None, image.StudyInstanceUID)
