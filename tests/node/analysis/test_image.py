@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pydicom
 import pytest
@@ -86,6 +87,16 @@ def test_a_file_cut_anywhere_has_failed():
 def test_a_blank_image_is_not_reported_as_clear():
     outcome = outcome_of(to_bytes(changed(VIEW, np.zeros_like(cells_of(VIEW)))))
     assert outcome.status == Status.SKIPPED and outcome.findings is None
+
+
+def test_a_partly_fit_image_says_so_in_its_notes_and_an_unfit_one_is_skipped():
+    half = cells_of(VIEW).copy()
+    half[700:] = 0
+    outcome = outcome_of(to_bytes(changed(VIEW, half)))
+    assert marks_the_planted_cluster(outcome) and "could not be searched" in outcome.notes[0]
+    assert type(outcome).model_validate_json(outcome.model_dump_json()) == outcome
+    outcome = outcome_of(to_bytes(changed(VIEW, cv2.GaussianBlur(cells_of(VIEW), (0, 0), 7))))
+    assert outcome.status == Status.SKIPPED and "blurred" in outcome.reason and outcome.findings is None
 
 
 def test_an_unforeseen_error_fails_the_image_and_quotes_nothing(monkeypatch, caplog):
