@@ -7,7 +7,7 @@ from functools import cached_property
 from pydicom import Dataset
 
 from node.analysis.outcome import Outcome
-from node.dicom.kinds import is_partial
+from node.dicom.kinds import is_close_up, is_partial
 from node.dicom.values import number, text, texts
 from node.dicom.views import modifiers_of, side_of, view_of
 from node.records import Status
@@ -18,8 +18,8 @@ from pipeline.location.sightings import MeasuredView
 from pipeline.records import Point
 
 _BREASTS = {"L": "Left breast", "R": "Right breast"}
-# View modifiers that move tissue against the nipple, or show only an edge of the breast
-_DISPLACING = {"RL", "RM", "RI", "RS", "TAN", "AT", "AX", "CV", "IMF"}
+_DISPLACING = {"RL", "RM", "RI", "RS", "TAN"}  # view modifiers that move a lesion against the nipple
+_OF_AN_EDGE = {"AT", "AX", "CV", "IMF"}  # and those that show only an edge of the breast
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,18 @@ class StudyFindings:
         """As a radiologist would dictate it. ASCII, which every DICOM character set includes."""
         best = lesion.marks[0].cluster
         size = f"{len(best.calcifications)} calcifications over {max(1, round(best.extent_mm))} mm"
-        return f"{place_in_words(lesion.side, lesion.location)}: {size}, {self._seen_in(lesion)}."
+        breast = _BREASTS.get(lesion.side, "Breast of unknown side")
+        return f"{breast}, {self._place(lesion)}: {size}, {self._seen_in(lesion)}."
+
+    def _place(self, lesion: Lesion) -> str:
+        if lesion.location:
+            return _in_words(lesion.location)
+        if self._is_adrift(lesion):
+            return "not located, as only a partial or displaced view shows it"
+        return "not located, as the nipple was not found"
 
     def _seen_in(self, lesion: Lesion) -> str:
-        """Never "only" while another view has a mark that may be the same thing."""
+        """To say "only" takes another view that was searched whole, and has no mark that may be the same thing."""
         projections = self._projections(lesion)
         if projections == {"CC", "MLO"}:
             return "seen in both views"
@@ -67,14 +75,26 @@ class StudyFindings:
         seen = f"seen in the {', '.join(first)} and {last} views" if first else f"seen in the {last} view"
         if any(self._may_be_one(lesion, other) for other in self.lesions):
             return f"{seen}, and not matched with the other marks of this breast"
-        return seen if first else f"{seen} only"
+        if first:
+            return seen
+        if any(self._is_second_look(lesion, each.view) for each in self.views.values()):
+            return f"{seen} only"
+        return f"{seen}; no other view of this breast was searched whole"
+
+    def _is_second_look(self, lesion: Lesion, view: View) -> bool:
+        is_other = bool(view.projection) and view.projection not in self._projections(lesion)
+        is_searched = view.is_whole and not view.findings.unsearched
+        return bool(lesion.side) and view.side == lesion.side and is_other and is_searched
+
+    def _is_adrift(self, lesion: Lesion) -> bool:
+        return not any(self.views[mark.image].view.is_whole for mark in lesion.marks)
 
     def _may_be_one(self, lesion: Lesion, other: Lesion) -> bool:
         if other is lesion or not lesion.side or other.side != lesion.side:
             return False
-        is_adrift = not any(self.views[mark.image].view.is_whole for mark in lesion.marks)
         is_elsewhere = {mark.image for mark in lesion.marks}.isdisjoint(mark.image for mark in other.marks)
-        return is_elsewhere and (is_adrift or self._projections(lesion).isdisjoint(self._projections(other)))
+        is_across = self._projections(lesion).isdisjoint(self._projections(other))
+        return is_elsewhere and (is_across or self._is_adrift(lesion) or self._is_adrift(other))
 
     def _projections(self, lesion: Lesion) -> set[str]:
         return {self.views[mark.image].view.projection for mark in lesion.marks}
@@ -92,14 +112,10 @@ def study_findings(images: Iterable[tuple[Dataset, Outcome]]) -> StudyFindings:
     return StudyFindings(measured, find_lesions(measured), study_score(views.values()))
 
 
-def place_in_words(side: str, location: Location | None) -> str:
-    """Such as "Left breast, upper outer quadrant, 2 o'clock, middle third, 46 mm from the nipple"."""
-    breast = _BREASTS.get(side, "Breast of unknown side")
-    if location is None:
-        return f"{breast}, not located, as the nipple was not found"
+def _in_words(location: Location) -> str:
+    """Such as "upper outer quadrant, 2 o'clock, middle third, 46 mm from the nipple"."""
     region = "central region" if location.quadrant is Quadrant.CENTRAL else f"{location.quadrant} quadrant"
     parts = [
-        breast,
         location.quadrant and region,
         location.half and f"{location.half} half",
         location.clock and f"{location.clock} o'clock",
@@ -112,7 +128,7 @@ def place_in_words(side: str, location: Location | None) -> str:
 def _view(header: Dataset, outcome: Outcome) -> View | None:
     if outcome.status != Status.ANALYZED or not outcome.findings or not outcome.spacing_mm:
         return None
-    side = side_of(header)
+    side, modifiers = side_of(header), set(modifiers_of(header))
     return View(
         findings=outcome.findings,
         spacing_mm=outcome.spacing_mm,
@@ -120,5 +136,6 @@ def _view(header: Dataset, outcome: Outcome) -> View | None:
         projection=view_of(header),
         orientation=tuple(texts(header, "PatientOrientation")),
         angle_deg=number(header, "PositionerPrimaryAngle"),
-        is_whole=not is_partial(header) and _DISPLACING.isdisjoint(modifiers_of(header)),
+        is_whole=not (is_partial(header) or modifiers & (_DISPLACING | _OF_AN_EDGE)),
+        is_aimed=is_close_up(header) or bool(modifiers & _DISPLACING),
     )

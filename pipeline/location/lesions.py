@@ -7,7 +7,7 @@ from functools import partial, reduce
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from pipeline.location.likeness import across_projections, in_a_close_up, in_one_projection
+from pipeline.location.likeness import across_projections, in_a_part, in_one_projection
 from pipeline.location.place import locate
 from pipeline.location.records import Lesion, Mark, View
 from pipeline.location.sightings import MeasuredView, Sighting
@@ -42,21 +42,21 @@ def _breasts(views: Mapping[int, MeasuredView]) -> Iterable[list[Group]]:
 
 
 def _gather(images: list[list[Sighting]]) -> list[Group]:
-    """First within each projection, then across them, and last the close-ups."""
-    projections, close_ups = defaultdict(list), []
-    for marks in images:
+    """First within each projection, then across them, then the views of a part, and of those the aimed last."""
+    projections, parts = defaultdict(list), []
+    for marks in sorted(images, key=lambda marks: marks[0].on.view.is_aimed):
         view, alone = marks[0].on.view, [[mark] for mark in marks]
         if view.is_whole:
             projections[view.projection or marks[0].mark.image].append(alone)
         else:
-            close_ups.append(alone)
+            parts.append(alone)
     # Within a projection, doubt about which mark is which does not change how many lesions there are.
     within = [
         reduce(partial(_join, in_one_projection, 0.0), projections[name])
         for name in sorted(projections, key=str)
     ]
     groups: list[Group] = reduce(partial(_join, across_projections, _DOUBT), within, [])
-    return reduce(partial(_join, in_a_close_up, _DOUBT), close_ups, groups)
+    return reduce(partial(_join, in_a_part, _DOUBT), parts, groups)
 
 
 def _join(likeness: Likeness, doubt: float, known: list[Group], new: list[Group]) -> list[Group]:

@@ -35,9 +35,9 @@ def across_projections(one: Sighting, other: Sighting) -> float:
     return weight * (_AT_BEST - misfit - _unlikeness(one.mark.cluster, other.mark.cluster))
 
 
-def in_a_close_up(one: Sighting, other: Sighting) -> float:
-    """A close-up has no landmark. It is aimed at a lesion, and may show the pattern of its specks again."""
-    odds = _AT_BEST - _unlikeness(one.mark.cluster, other.mark.cluster)
+def in_a_part(one: Sighting, other: Sighting) -> float:
+    """`other` is on a view without landmarks. Unless that was aimed at a lesion, only its pattern can tell."""
+    odds = _AT_BEST * other.on.view.is_aimed - _unlikeness(one.mark.cluster, other.mark.cluster)
     if one.on.view.projection != other.on.view.projection:
         return odds
     return odds + _PATTERN_ODDS * _shared_pattern(one.pattern_mm, other.pattern_mm)

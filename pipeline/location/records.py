@@ -18,6 +18,7 @@ class View:
     orientation: tuple[str, ...] = ()  # Patient Orientation: where x grows to, then y, such as ("A", "FR")
     angle_deg: float | None = None  # of the beam from the vertical, with either sign
     is_whole: bool = True  # false where it shows a part of the breast or displaces it, as a spot view does
+    is_aimed: bool = False  # taken to work up a lesion, as a spot view is and a tile of a large breast is not
 
 
 class Quadrant(StrEnum):

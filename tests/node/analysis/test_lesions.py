@@ -10,6 +10,7 @@ from node.analysis.outcome import Outcome
 from node.cli.demo.phantom import generate_view
 from node.dicom.header import read_header
 from node.records import Status
+from pipeline.records import Unsearched
 from tests.support.breasts import SPACING, drawn_view, spot
 from tests.support.dicom_files import to_bytes
 from tests.support.exams import another, as_one_frame_object, as_synthesized, with_modifiers
@@ -80,6 +81,40 @@ def test_a_part_of_the_breast_has_no_nipple_and_adds_no_lesion(part):
     more = [*plain, image(part, spot(80, -30, score=0.9))]
     assert sentences(*more) == sentences(*plain)
     assert [study_findings(more).nipple_of(index) for index in (0, 2)] == [(1000, 1300), None]
+
+
+@pytest.mark.parametrize("part", [another(CC, PartialView="YES"), with_modifiers(MLO, "AT")])
+def test_two_lesions_stay_two_on_parts_that_were_aimed_at_neither(part):
+    one, other = spot(20, 9, seed=1), spot(70, -20, seed=2)
+    for first in (CC, MLO, another(part)):
+        said = sentences(image(first, one), image(part, other))
+        assert len(said) == 2
+        assert all(each.endswith("not matched with the other marks of this breast.") for each in said)
+
+
+@pytest.mark.parametrize("modifier", ["S", "M", "RL", "AT"])
+def test_a_special_view_does_not_blame_the_nipple(modifier):
+    assert sentences(image(with_modifiers(CC, modifier), spot(40, 23)), image(MLO)) == [
+        f"Left breast, not located, as only a partial or displaced view shows it: {SIZE},"
+        " seen in the CC view only."
+    ]
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        [],
+        [(MLO, Outcome(status=Status.FAILED))],
+        [image(MLO, unsearched=Unsearched(share=0.3, regions=(((0, 0), (9, 0), (0, 9)),)))],
+        [image(with_modifiers(MLO, "S"))],
+        [image(another(CC))],
+        [image(generate_view("R", "MLO", shape=(110, 80)))],
+    ],
+    ids=["absent", "failed", "partly searched", "spot", "repeat", "other breast"],
+)
+def test_a_view_that_was_not_searched_is_not_said_to_lack_the_lesion(others):
+    (said,) = sentences(image(CC, spot(40, 23)), *others)
+    assert said.endswith("seen in the CC view; no other view of this breast was searched whole.")
 
 
 def test_the_angle_of_the_oblique_view_is_read_from_the_header():

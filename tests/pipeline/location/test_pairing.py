@@ -25,7 +25,7 @@ def groups(*views):
 
 
 def close_up(projection, *spots):
-    return drawn_view(projection, *spots, is_whole=False)
+    return drawn_view(projection, *spots, is_whole=False, is_aimed=True)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +125,7 @@ any_views = st.builds(
     st.lists(spots, max_size=4),
     side=st.sampled_from(["L", "L", "R", ""]),
     is_whole=st.booleans(),
+    is_aimed=st.booleans(),
 )
 
 

@@ -67,7 +67,7 @@ def test_a_report_says_what_became_of_each_image(kind, marked, clear, failed, sk
     words = words_of(report)
     assert words.splitlines() == [
         "Lesion 1: Left breast, not located, as the nipple was not found: 14 calcifications over 10 mm, "
-        "seen in the MLO view only.",
+        "seen in the MLO view; no other view of this breast was searched whole.",
         "L MLO: analyzed, 1 cluster marked",
         "L MLO Cluster 1: 14 calcifications, 10.0 mm, score 0.87 (lesion 1)",
         "R CC: analyzed, no cluster marked",
