@@ -18,7 +18,7 @@ class Category(StrEnum):
 
 _WORDS = (  # the first that is found in the name counts
     (Category.NOTHING, "^(none|normal|clear|negative|nofindings?|no(micro)?calcifications?)$"),
-    (None, "benign|vascular|arterial|coarse|skin|macro|^no[nt]?(micro)?(calc|cluster)|without"),
+    (None, "benign|vascular|arterial|coarse|skin|macro|(no[nt]?|un|wo)(micro)?(calc|cluster)|without"),
     (Category.SPECK, "^((single|individual)(micro)?calcifications?|specks?)$"),
     (Category.CLUSTER, "calcif|cluster|^((micro)?calcs?|mcc?s?|lesions?|roi)$"),
     (Category.PECTORAL, "pectoral"),

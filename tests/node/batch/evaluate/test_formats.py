@@ -138,7 +138,13 @@ def test_only_calcifications_are_clusters_and_an_unknown_finding_is_asked_about(
     chosen = select(tmp_path, text, unlabelled="clear")
     assert [(len(image.clusters), image.is_clear) for image in chosen.images] == [(1, 0), (0, 0), (0, 1)]
     assert "not scored: Mass (2)" in chosen.notes[0]
-    for name in ("Mikrokalk", "benign calcification"):
+    for name in (
+        "Mikrokalk",
+        "benign calcification",
+        "mass no calcification",
+        "uncalcified mass",
+        "mass w/o calcifications",
+    ):
         more = f"{text}d.dcm,{name},50,50,9"
         with pytest.raises(LabelsError, match=f"line 6: is '{name}' a cluster"):
             select(tmp_path, more)
