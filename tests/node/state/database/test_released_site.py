@@ -4,16 +4,19 @@ from io import BytesIO
 
 import pytest
 from pydicom import dcmread
+from sqlalchemy import inspect
 
 from node.audit.period import Period
 from node.audit.reconcile import reconcile
 from node.audit.verify import verify_log
+from node.operate.backup.copying import disposing
 from node.operate.backup.restore import restore
 from node.operate.erase.erasure import erase_patient
 from node.operate.holds import settle_hold
 from node.operate.requests import NothingToDoError
 from node.records import Action
 from node.settings.model import Settings
+from node.state.database.opening import connect, open_database
 from node.web.accounts.tokens import bearer_of
 from node.web.accounts.users import check_password
 from tests.support.console import PASSWORD
@@ -69,3 +72,24 @@ def test_what_the_release_stored_opens_whole_and_can_be_corrected_and_erased(tmp
         assert all(verify_log(node.database, head).intact for head in heads)
         with node.database.read() as connection:
             assert reconcile(connection, Period()).adds_up
+
+
+def test_a_sites_own_views_and_grants_outlast_the_upgrade(tmp_path, database_url):
+    unpack_site(tmp_path)
+    settings = Settings(data_dir=tmp_path / "data", database=database_url)
+    if database_url:
+        move_into_postgres(settings.data_dir, database_url)
+    with disposing(connect(settings)) as database, database.write() as transaction:
+        run, views = transaction.connection.exec_driver_sql, inspect(transaction.connection).get_view_names()
+        for view in views:
+            run(f"CREATE VIEW own_{view} AS SELECT * FROM {view}")
+            if database_url:
+                run(f"GRANT SELECT ON {view} TO PUBLIC")
+    assert {"v_images", "v_analyses", "v_decisions"} < set(views)
+    with disposing(open_database(settings, migrate=True)) as database, database.read() as connection:
+        run = connection.exec_driver_sql
+        for view in views:
+            assert run(f"SELECT count(*) FROM own_{view}").scalar()
+            assert (
+                not database_url or run(f"SELECT has_table_privilege('public', '{view}', 'SELECT')").scalar()
+            )

@@ -67,10 +67,11 @@ def upgrade() -> None:
     op.create_index("partly_searched", "analyses", ["id"], sqlite_where=partly, postgresql_where=partly)
     _index_searches()
     _count_each_image_once(dialect["day"])
-    op.execute("DROP VIEW v_images")
-    op.execute("DROP VIEW v_analyses")
+    # Postgres keeps a replaced view's grants, and the views that a site has built on it. New columns come last.
     for name, query in _views(dialect).items():
-        op.execute(f"CREATE VIEW {name} AS {query}")
+        if dialect is SQLITE:
+            op.execute(f"DROP VIEW IF EXISTS {name}")
+        op.execute(f"CREATE {'' if dialect is SQLITE else 'OR REPLACE'} VIEW {name} AS {query}")
 
 
 def _fold_names() -> None:
