@@ -41,6 +41,13 @@ groups:
         annotations:
           summary: "A result has waited {{ $value | humanizeDuration }} for {{ $labels.destination }}"
 
+      - alert: MammonodeResultsLost
+        expr: mammonode_deliveries_lost > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The node has lost the files of {{ $value }} results; re-analyze their studies, and check the disk"
+
       - alert: MammonodeReportFails
         expr: mammonode_failing_reports > 0
         for: 5m

@@ -103,7 +103,11 @@ def _of_peers(status: NodeStatus) -> Iterator[Metric]:
     now = utc_now()
     by_destination = {
         "deliveries_pending": ("Results that wait to be sent.", lambda each: each.pending),
-        "deliveries_refused": ("Results that were refused, and are tried again.", lambda each: each.refused),
+        "deliveries_refused": (
+            "Results that it refused, and that are tried again.",
+            lambda each: each.refused - each.lost,
+        ),
+        "deliveries_lost": ("Results whose file is missing or damaged on this node.", lambda each: each.lost),
         "destination_failing": ("1 while it cannot be reached.", lambda each: bool(each.failing_since)),
         "oldest_waiting_delivery_seconds": (
             "Age of the oldest result that it has not taken.",

@@ -171,6 +171,16 @@ def test_overdue_reports_and_unanswered_commitments_show(bare, database_url):
     assert values["held_studies",] == values["undeletable_files",] == values["can_receive",] == 1
 
 
+def test_a_file_that_the_node_lost_counts_as_no_refusal(bare):
+    site, client = bare(destinations=[PACS])
+    fill(site.database, 40, days=1)
+    with site.database.write() as transaction:
+        run = transaction.connection.exec_driver_sql
+        run("UPDATE deliveries SET status = 'refused', is_file_lost = id < 40 WHERE id IN (4, 20, 40)")
+    values = values_in(client().get("/metrics").text)
+    assert (values["deliveries_refused", "pacs"], values["deliveries_lost", "pacs"]) == (1, 2)
+
+
 def test_metrics_follow_the_queue_and_have_what_the_alerts_and_the_manual_name(bare):
     site, client = bare(destinations=[PACS])
     fill(site.database, 40, days=1)
