@@ -1,5 +1,7 @@
 // What every page shares: keeping itself up to date, confirmations, and the notice line.
 
+export const UNSAVED = "unsaved"; // how the names of waiting decisions begin, in the browser's storage
+
 export function tell(text, tone = "fault") {
   const notice = document.getElementById("notice");
   Object.assign(notice, { textContent: text, className: `note ${tone}`, hidden: !text });
@@ -106,5 +108,11 @@ document.addEventListener("keydown", (event) => {
     document.getElementById("quick")?.focus();
   }
 });
+
+// The page that said "Not saved" leaves the screen with its session, and the reader must still learn of it.
+const isWaiting = ([name, entry]) => name.startsWith(`${UNSAVED} `) && !JSON.parse(entry).refusal;
+if (location.pathname === "/signin" && document.getElementById("notice").hidden && Object.entries(localStorage).some(isWaiting)) {
+  tell("A decision is not saved yet. It waits in this browser until its reader signs in and opens a study.");
+}
 
 schedule();

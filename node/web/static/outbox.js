@@ -1,7 +1,7 @@
 // Decisions on their way to the node. Each stays in the browser, and on the screen, until the node has answered.
 // Sending one twice is safe, so a lost answer needs no more than a lost request: another try.
 
-import { causeOf, refresh } from "./console.js";
+import { causeOf, refresh, UNSAVED } from "./console.js";
 
 const ANSWER_MS = 15_000;
 const RETRY_MS = 3000;
@@ -16,7 +16,7 @@ let obstacle, saved, retryTimer, savedTimer;
 
 // The name and the form token come from one answer of the node's, so nothing is sent in another's name.
 const session = () => document.getElementById("findings").dataset;
-const prefix = () => `unsaved ${session().reader} `;
+const prefix = () => `${UNSAVED} ${session().reader} `;
 const keep = (entry) => localStorage.setItem(entry.name, JSON.stringify(entry));
 
 function unsaved() {
@@ -97,5 +97,8 @@ function show() {
   if (saved) lines.push(line("done", saved, `Saved: ${saved.words}.`, ...(saved.undo ? [button("Undo", undoLast)] : [])));
   if (lines.map((each) => each.textContent).join("") !== outbox.textContent) outbox.replaceChildren(...lines);
 }
+
+// A refresh that works means a new sign-in, such as in another tab.
+document.addEventListener("refreshed", () => obstacle === SIGNED_OUT && sendAll({ "X-Background": "1" }));
 
 if (session().reader) sendAll();

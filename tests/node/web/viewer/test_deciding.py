@@ -114,10 +114,23 @@ def test_a_decision_outlasts_an_outage_a_lost_answer_and_the_end_of_the_sign_in(
     for role, saved in (("administrator", []), ("reader", ["benign"])):
         page.context.clear_cookies()
         page.goto(reading.path)
+        expect(page.locator("#notice")).to_contain_text("A decision is not saved yet")
         sign_in_at(page, role)
         expect(page.locator(".pane")).to_have_attribute("aria-busy", "false")
         expect(page.get_by_text("Read as benign by reader", exact=True)).to_have_count(len(saved))
         assert reading.history() == ["accepted", "dismissed", *saved]
+
+    page.route(f"**{reading.path}", lambda route: route.abort())
+    page.context.clear_cookies()
+    button(page, "No calcification").click()
+    told(page, "Your sign-in has ended")
+    (other_tab := page.context.new_page()).goto("/studies")
+    sign_in_at(other_tab, "reader")
+    other_tab.wait_for_url("**/studies")
+    other_tab.close()
+    page.unroute(f"**{reading.path}")
+    told(page, "Saved: No calcification")
+    assert reading.history()[-1] == "clear"
 
 
 def test_a_page_left_open_ends_no_other_readers_decision_and_a_new_analysis_hides_none(reading, signed_in):
