@@ -45,8 +45,10 @@ def test_a_turned_image_hangs_upright_and_its_overlays_lie_on_the_specks(console
     frame = pane.bounding_box()  # the page has scrolled to the mark
     page.keyboard.press("s")
     circles = [each.bounding_box() for each in page.locator(".specks ellipse").all()]
-    marked = picture_of(pane)
+    marked, score = picture_of(pane), page.locator(".patient").get_by_text("Score")
+    expect(score).to_be_visible()
     page.keyboard.press("m")
+    expect(score).to_be_hidden()
     page.keyboard.press("o")
     plain = picture_of(pane)
     assert np.ptp(marked[100:-40], axis=2).max() > 100 and np.ptp(plain[100:-40], axis=2).max() == 0
@@ -195,5 +197,7 @@ def test_an_irregular_exam_hangs_in_pairs_with_its_lesions_and_gaps_on_any_scree
         for _ in range(page.locator(".finding").count()):
             page.keyboard.press("n")
             expect(page.locator(".finding.current .decide")).to_be_in_viewport(ratio=1)
+            other_image = page.locator("#findings section:not(:has(.current), :hover)").first
+            expect(other_image).to_have_css("opacity", "0.45")  # its buttons may lie right above this crop
             expect(page.locator(".pane:visible.zoomed")).to_be_in_viewport(ratio=0.6)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
