@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from node.audit.access_log import record_search
+from node.audit.criteria import studies_identified
 from node.audit.events import EventQuery
 from node.audit.period import Period, PeriodError
 from node.audit.reconcile import reconcile
@@ -35,12 +36,16 @@ def log(
             [] if search.fault else EventQuery(connection, criteria).page(connection, before, PAGE_ROWS + 1)
         )
         actions = distinct_values(connection, audit_events.c.action)
+        is_unknown = (
+            not events and criteria.identifiers.given and not studies_identified(connection, criteria)
+        )
     shown = events[:PAGE_ROWS]
     if not search.fault:
         numbers = (each.study_id for each in shown if each.study_id)
         record_search(site.database, user.actor, EventQuery.subject, criteria, numbers)
     found = {"events": shown, "next": shown[-1].id if len(events) > PAGE_ROWS else None, "actions": actions}
-    return page(request, "audit", search.status, criteria=criteria, fault=search.fault, **found)
+    found |= {"is_unknown": is_unknown, "fault": search.fault}
+    return page(request, "audit", search.status, criteria=criteria, **found)
 
 
 @router.get("/audit/reconcile")
