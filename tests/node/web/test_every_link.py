@@ -136,6 +136,9 @@ def test_every_button_answers_and_every_page_fits_a_phone(each_console, signed_i
     for path in ("/", "/upload", "/reference", "/audit", "/studies?status=failed"):
         page.goto(path)
         look()
+    page.set_viewport_size(PHONE | {"width": 970})  # too narrow for the whole bar in one line
+    assert page.evaluate("document.documentElement.scrollWidth") <= 970
+    page.set_viewport_size(PHONE)
     press("/search", "/studies", q=image.AccessionNumber)
     press("", "/audit/reconcile")
     press("/audit/verify", "/audit/verify")
