@@ -44,8 +44,9 @@ def log(
         numbers = (each.study_id for each in shown if each.study_id)
         record_search(site.database, user.actor, EventQuery.subject, criteria, numbers)
     found = {"events": shown, "next": shown[-1].id if len(events) > PAGE_ROWS else None, "actions": actions}
-    found |= {"is_unknown": is_unknown, "fault": search.fault}
-    return page(request, "audit", search.status, criteria=criteria, **found)
+    return page(
+        request, "audit", search.status, criteria=criteria, fault=search.fault, is_unknown=is_unknown, **found
+    )
 
 
 @router.get("/audit/reconcile")
