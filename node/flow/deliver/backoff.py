@@ -16,6 +16,11 @@ class Backoff:
         self._seconds = min(self._seconds * 2, MAX_PAUSE_SECONDS)
         self._ends = time.monotonic() + max(self._seconds, at_least_seconds)
 
+    def start_over(self) -> None:
+        """The same pause from now on, unless it was reset."""
+        if self._ends:
+            self._ends = time.monotonic() + self._seconds
+
     @property
     def left(self) -> float:
         return max(self._ends - time.monotonic(), 0)

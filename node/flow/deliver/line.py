@@ -59,6 +59,8 @@ class Line:
             self._failures[delivery.kind] += 1
             if self._failures[delivery.kind] >= _FAILURES_PER_KIND:
                 self._round = {id: each for id, each in self._round.items() if each.kind != delivery.kind}
+            if not self._round:  # a slow round must not use up the pause that follows it
+                self.pause.start_over()
         else:
             self._failures[delivery.kind] = 0
             if delivery.commitment_uid is None:  # taking again what it has lost is no change of mind

@@ -108,6 +108,18 @@ def test_a_destination_that_puts_off_every_kind_is_failing_and_is_only_sampled(s
     assert books.rows("SELECT name FROM destination_states WHERE failing_since IS NOT NULL") == [("pacs",)]
 
 
+def test_a_slow_round_of_failures_is_followed_by_a_pause(site):
+    books, pacs, courier = site
+    books.add(status="pending")
+    pacs.answer = FAULTS["no room"]
+    work_without_pause(courier)
+    pacs.answer = lambda event: time.sleep(1.2) or FAULTS["no room"](event)
+    pacs.offered.clear()
+    courier.hurry.set()
+    work_without_pause(courier)
+    assert len(pacs.offered) == 1
+
+
 @pytest.mark.parametrize("where", ["new_entity", "status_code"])
 def test_nothing_that_a_library_raises_ends_the_courier(site, monkeypatch, where, caplog):
     books, _, courier = site
