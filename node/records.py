@@ -168,7 +168,6 @@ class Identity:
     view: str = ""
     is_mammogram: bool = False  # a 2D view that a reader sees, so reports must account for it
     for_processing: bool = False
-    is_standard_view: bool = False  # a For Presentation CC or MLO of one whole breast, with no modifier
     header: bytes = b""  # the few elements that reports need, as a DICOM file; outlives damaged pixels
 
 

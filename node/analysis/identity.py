@@ -6,12 +6,11 @@ from pydicom import Dataset
 
 from node.dicom.encoding import encode_file
 from node.dicom.enhanced import holder_of
-from node.dicom.kinds import is_close_up, why_a_special_view
 from node.dicom.patient import PATIENT_AND_STUDY, valid_date
 from node.dicom.purpose import is_for_processing, sop_class_of, why_not_a_mammogram
 from node.dicom.spacing import FACTOR_ATTRIBUTES, SPACING_ATTRIBUTES
 from node.dicom.values import items, raw, short, text, words
-from node.dicom.views import DESCRIPTIONS, modifiers_of, side_of, view_of
+from node.dicom.views import DESCRIPTIONS, side_of, view_of
 from node.records import Identity
 
 _KEPT_TEXT = (
@@ -30,10 +29,6 @@ _MAX_KEPT_ITEMS = 16
 
 
 def identify(header: Dataset) -> Identity:
-    is_mammogram = why_not_a_mammogram(header) is None
-    for_processing, side, view = is_for_processing(header), side_of(header), view_of(header)
-    is_special = why_a_special_view(header) or modifiers_of(header) or is_close_up(header)
-    is_plain = is_mammogram and not (for_processing or is_special)
     model = f"{words(header, 'Manufacturer')} {words(header, 'ManufacturerModelName')}".strip()
     return Identity(
         sop_class_uid=sop_class_of(header),
@@ -45,11 +40,10 @@ def identify(header: Dataset) -> Identity:
         accession_number=words(header, "AccessionNumber"),
         study_date=valid_date(text(header, "StudyDate")),
         unit=words(header, "StationName") or model,
-        side=side,
-        view=view,
-        is_mammogram=is_mammogram,
-        for_processing=for_processing,
-        is_standard_view=is_plain and side in ("L", "R") and view in ("CC", "MLO"),
+        side=side_of(header),
+        view=view_of(header),
+        is_mammogram=why_not_a_mammogram(header) is None,
+        for_processing=is_for_processing(header),
         header=encode_file(_kept(header)),
     )
 

@@ -37,7 +37,6 @@ class StudyImage:
     purged_at: datetime | None
     is_mammogram: bool
     for_processing: bool
-    is_standard_view: bool
     is_current: bool
     status: Status
     reason: str | None

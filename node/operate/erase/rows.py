@@ -76,7 +76,7 @@ def _empty_images(transaction: Transaction, scope: Scope) -> None:
             images,
             job.image_id,
             **dict.fromkeys(("sop_instance_uid", "side", "view"), ""),
-            **dict.fromkeys(("is_current", "is_mammogram", "is_standard_view"), False),
+            **dict.fromkeys(("is_current", "is_mammogram"), False),
             **dict.fromkeys(("rejection", "set_aside_at")),
             purged_at=job.purged_at or transaction.now,
             **_NO_FILE,

@@ -5,6 +5,7 @@ import sys
 import pytest
 from pydicom import uid
 
+from node.analysis.exam import part_in
 from node.analysis.identity import identify
 from node.dicom.header import read_header
 from tests.support.dicom_files import changed, code, tiny_view, to_bytes
@@ -23,7 +24,7 @@ def test_the_syntax_makes_no_difference(syntax):
     found = identity(syntax)
     assert found == identity() == identify(VIEW)
     assert (found.side, found.view, found.patient_id, found.unit) == ("L", "MLO", "PHANTOM-0", "PHANTOM")
-    assert found.is_mammogram and found.is_standard_view and len(found.header) < 2000
+    assert found.is_mammogram and len(found.header) < 2000
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,9 @@ def test_side_and_view(values, side, view):
     ],
 )
 def test_only_plain_presentation_views_complete_a_study(values):
-    assert identity(**values).is_mammogram and not identity(**values).is_standard_view
+    place = part_in(identity(**values).header).place
+    assert identity(**values).is_mammogram and (place is None or place.is_displaced)
+    assert part_in(identity().header).place
 
 
 def test_the_receiver_loads_no_image_library():

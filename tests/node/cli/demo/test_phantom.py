@@ -1,6 +1,7 @@
 import numpy as np
 import pydicom
 
+from node.analysis.exam import Wholeness, part_in, wholeness
 from node.analysis.identity import identify
 from node.analysis.image import analyze_dicom
 from node.cli.demo.phantom import SMALL_SHAPE, SMALL_SPACING_MM, generate_study, generate_view, planted_specks
@@ -11,7 +12,7 @@ from tests.support.validators import iod_errors
 def test_four_valid_views_of_one_study(tmp_path):
     paths = generate_study(tmp_path, shape=SMALL_SHAPE, spacing_mm=SMALL_SPACING_MM)
     identities = [identify(pydicom.dcmread(path)) for path in paths]
-    assert len({(each.side, each.view) for each in identities if each.is_standard_view}) == 4
+    assert wholeness([part_in(each.header) for each in identities]) is Wholeness.WHOLE
     assert len({each.study_uid for each in identities}) == 1
     assert [iod_errors(path.read_bytes()) for path in paths] == [[]] * 4
 
