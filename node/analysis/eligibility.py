@@ -39,7 +39,7 @@ def why_wrong_size(header: Dataset, spacing: Spacing | None, shape: tuple[int, .
     if ImageKind.MAGNIFIED in kinds_of(header) and not spacing.is_in_breast:
         return (
             "A magnified view whose scale is unknown: it needs Imager Pixel Spacing with a magnification factor, "
-            "or a calibrated Pixel Spacing"
+            "or a calibrated Pixel Spacing that allows for the magnification"
         )
     if not all(MIN_SPACING_MM <= mm < MAX_SPACING_MM for mm in spacing.mm):
         stated = " x ".join(dict.fromkeys(f"{mm:.3g}" for mm in spacing.mm))

@@ -9,7 +9,7 @@ from node.dicom.enhanced import holder_of
 from node.dicom.purpose import OTHER_CLASSES, image_type, is_for_processing, is_synthesized, sop_class_of
 from node.dicom.spacing import MAX_CONTACT_FACTOR, magnification_of
 from node.dicom.values import text
-from node.dicom.views import modifiers_of, side_of, view_of
+from node.dicom.views import modifiers_in_words, modifiers_of, side_of, view_of
 from node.records import ImageKind
 
 WORDS = {
@@ -36,7 +36,9 @@ def kinds_of(header: Dataset) -> tuple[ImageKind, ...]:
     """All that apply, in the order of `ImageKind`. An image is plain if no other does."""
     modifiers = modifiers_of(header)
     paddle = text(holder_of(header, "PaddleDescription"), "PaddleDescription")
-    is_magnified = "M" in modifiers or magnification_of(header) > MAX_CONTACT_FACTOR
+    factor = magnification_of(header)
+    is_magnified = "M" in modifiers or factor > MAX_CONTACT_FACTOR
+    is_magnified |= factor == 1 and "M" in modifiers_in_words(header)  # else its sizes would be wrong
     applies = {
         ImageKind.SYNTHESIZED: is_synthesized(header),
         ImageKind.MAGNIFIED: is_magnified or re.search("(?<!I)MAG", paddle),

@@ -45,7 +45,9 @@ def spacing_of(header: Dataset) -> Spacing | None:
     if stated and (
         text(header, "PixelSpacingCalibrationType") or (uncorrected and _differ(stated, uncorrected))
     ):
-        return Spacing(stated, "PixelSpacing, calibrated", is_in_breast=True)
+        # Near the detector's own spacing, it allows for a contact view at most.
+        most_mm = max(uncorrected[0] / MAX_CONTACT_FACTOR, _FINEST_DETECTOR_MM) if uncorrected else math.inf
+        return Spacing(stated, "PixelSpacing, calibrated", is_in_breast=stated[0] < most_mm)
     factor = magnification_of(header)
     if imager:
         return _divided(imager, "ImagerPixelSpacing", factor)

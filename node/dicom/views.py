@@ -78,9 +78,13 @@ def modifiers_of(header: Dataset) -> list[str]:
     values = [text(item, "CodeValue") for view in views for item in items(view, "ViewModifierCodeSequence")]
     found = [_MODIFIER_NAMES[value] for value in values if value in _MODIFIER_NAMES]
     if not any(text(view, "CodeValue") in _VIEW_NAMES for view in views):
-        names = [read_view_name(text(header, "ViewPosition")), *_described(header)]
-        found += [modifier for name in names for modifier in name.modifiers]
+        found += modifiers_in_words(header)
     return list(dict.fromkeys(found))
+
+
+def modifiers_in_words(header: Dataset) -> list[str]:
+    names = [read_view_name(text(header, "ViewPosition")), *_described(header)]
+    return [modifier for name in names for modifier in name.modifiers]
 
 
 def stated_sides(header: Dataset) -> set[str]:

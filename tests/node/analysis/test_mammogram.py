@@ -27,6 +27,15 @@ def modified(value):
         (modified("399163009"), "magnified"),
         (modified("R-102D6"), "magnified"),
         (MAGNIFIED | {"ImagerPixelSpacing": None, "PixelSpacing": [0.2, 0.2]}, "scale is unknown"),
+        (MAGNIFIED | {"ImagerPixelSpacing": [0.2, 0.2], "PixelSpacing": [0.19, 0.19]}, "scale is unknown"),
+        (
+            MAGNIFIED | {"PixelSpacing": [0.2, 0.2], "PixelSpacingCalibrationType": "GEOMETRY"},
+            "scale is unknown",
+        ),
+        (
+            {"SeriesDescription": "L MLO MAG", "EstimatedRadiographicMagnificationFactor": None},
+            "scale is unknown",
+        ),
         ({"PaddleDescription": "10cm MAG"}, "magnified"),
         ({"ViewCodeSequence": [code("127457009")]}, "specimen"),
         ({"ViewCodeSequence": [code("119376003")]}, "specimen"),
