@@ -25,6 +25,7 @@ class Mammogram:
     side: str | None = None  # "L" or "R"
     partial: bool = False  # meant to show only a part of the breast, as a spot or magnified view is
     implant: bool = False  # the breast is known to hold one
+    unpadded: bool = False  # known to begin at the chest wall, as a detector's field does
 
 
 @dataclass(frozen=True, kw_only=True)

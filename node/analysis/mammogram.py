@@ -58,6 +58,8 @@ def read_dicom(file: DicomFile, options: AnalysisOptions) -> PreparedImage:
         side=side_of(header) or None,
         partial=is_partial(header),
         implant=ImageKind.IMPLANT in kinds_of(header),
+        # No detector is square, but padded copies are.
+        unpadded=ImageKind.SECONDARY_CAPTURE not in kinds_of(header) and len(set(pixels.shape)) > 1,
     )
     return PreparedImage(mammogram=mammogram, notes=tuple(note for note, applies in notes.items() if applies))
 

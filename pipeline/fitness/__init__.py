@@ -8,6 +8,7 @@ from pipeline.anatomy import Anatomy
 from pipeline.fitness.cells import grown, measure_cells
 from pipeline.fitness.flaws import Flaw, find_flaws, judged_cells
 from pipeline.fitness.shape import find_gaps, has_breast_shape
+from pipeline.fitness.strays import find_strays
 from pipeline.records import Mammogram, NotAnalyzableError, Unsearched
 
 MOST_FLAWED = 0.8  # of what the image shows of the breast
@@ -26,14 +27,21 @@ def judge_fitness(mammogram: Mammogram, anatomy: Anatomy) -> Unsearched | None:
     if flawed - shares[Flaw.SOFT] > MOST_FLAWED:
         raise NotAnalyzableError(f"The image {worst}, so calcifications could not be seen in it")
     gaps = [] if mammogram.partial else find_gaps(mammogram, anatomy)
-    if not flawed and not gaps:
+    strays = find_strays(mammogram, anatomy.breast)
+    if not (flawed or gaps or strays):
         return None
-    searched = (1 - flawed) * math.prod(1 - gap.share for gap in gaps)
+    # The edge at which the outline leaves tissue out is often a gap too, and that tissue counts once.
+    within = min(math.prod(1 - part.share for part in parts) for parts in (gaps, strays))
+    searched = (1 - flawed) * within
     # An edge cell is partly sound, and so is not counted, but a speck may be lost in it.
     regions = cells.outlines(grown(np.any(list(flaws.values()), axis=0)))
-    causes = {"a part of it is missing from the image": gaps, f"the image {worst} there": flawed}
+    causes = {
+        "a part of it is missing from the image": gaps,
+        "some tissue lies apart from the rest": strays,
+        f"the image {worst} there": flawed,
+    }
     return Unsearched(
         share=max(round(1 - searched, 2), 0.01),
-        regions=(*(gap.region for gap in gaps), *regions),
+        regions=(*(part.region for part in (*gaps, *strays)), *regions),
         cause=", and ".join(cause for cause, applies in causes.items() if applies),
     )

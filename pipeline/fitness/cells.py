@@ -29,6 +29,7 @@ class Cells:
     level: np.ndarray  # over the air
     step: np.ndarray  # between the grey values in use around that level
     repeats: np.ndarray  # the share of pixels that equal the one a pitch further on, in the worse direction
+    blank: np.ndarray  # the share with one grey value all around, which shows narrow bands too
     jumps: np.ndarray  # between neighbouring stored pixels, in the worse direction
     detail: np.ndarray  # by size (0.2, 0.4, 0.8 and 1.6 mm), direction, row and column
 
@@ -47,6 +48,7 @@ def measure_cells(mammogram: Mammogram, breast: Outline) -> Cells:
     counts = np.maximum(np.rint((end - corner) * mammogram.spacing_mm[::-1] / CELL_MM), 1).astype(int)
     size = (end - corner) / counts
     picture, detail = _reduced(box, counts * CELL_PX), []
+    blank = _blank_share(picture)
     while (cell_px := len(picture) // int(counts[1])) > 1:
         detail.append([shrink(np.abs(cv2.filter2D(picture, -1, each)), cell_px) for each in _CURVATURES])
         picture = shrink(picture, 2)
@@ -61,6 +63,7 @@ def measure_cells(mammogram: Mammogram, breast: Outline) -> Cells:
         level=picture - air,
         step=_steps(box, picture),
         repeats=_worst_mean(_differences(box, counts, pitch_px) == 0),
+        blank=blank,
         jumps=_worst_mean(_differences(box, counts, np.array([1, 1]))),
         detail=np.array(detail),
     )
@@ -71,6 +74,12 @@ def _reduced(box: np.ndarray, size: np.ndarray) -> np.ndarray:
     while min(box.shape[::-1] / size) > 1.9:
         box = shrink(box, 2)
     return cv2.resize(np.asarray(box, np.float32), size.tolist(), interpolation=cv2.INTER_CUBIC)
+
+
+def _blank_share(picture: np.ndarray) -> np.ndarray:
+    halved = shrink(picture, 2)
+    spread = cv2.morphologyEx(halved, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    return shrink((spread <= 1e-5 * np.abs(halved)).astype(np.float32), CELL_PX // 2)
 
 
 def _steps(box: np.ndarray, levels: np.ndarray) -> np.ndarray:

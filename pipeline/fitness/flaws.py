@@ -18,6 +18,9 @@ SKIN_MM = 5.0  # so near the outline, the step to the air outweighs all detail
 RIM_MM, RIM_LEVEL = 20.0, 0.25  # film shows the thin rim of a sound breast nearly as dark as the air
 LEAST_CELLS = 8  # a smaller patch is a coarse calcification, a clip or a marker
 
+# An implant is round, stands on the chest wall, leaves tissue around it, and is far brighter than that.
+LEAST_IMPLANT_BASE, LEAST_IMPLANT_OF_HULL, MOST_IMPLANT, LEAST_IMPLANT_LEVEL = 0.3, 0.9, 0.85, 1.3
+
 # These limits count once half of the breast is beyond one, as sound breasts pass them here and there.
 LEAST_GRAIN = 0.53  # detail of 0.2 mm over that of 0.4 mm
 GRAIN_PIXEL_MM = 0.17  # coarser pixels cannot show whether there is any
@@ -29,6 +32,7 @@ MOST_REPEATS = 0.7
 
 # These count anywhere.
 MOST_FINE_ANYWHERE, MOST_NOISE_ANYWHERE = 2.5, 0.17
+MOST_BLANK, LEAST_BAND_CELLS = 0.4, 16
 LEAST_OF_USUAL = 0.12  # detail of 0.4 mm over its upper quartile in the breast
 
 
@@ -49,12 +53,28 @@ def judged_cells(cells: Cells, *, implant: bool, partial: bool) -> np.ndarray:
     judged = cells.breast if cells.breast.any() else np.ones_like(cells.breast)
     judged = _without(judged, depth_mm <= SKIN_MM)
     if implant:
-        low, high = np.quantile(cells.level[judged], (0.1, 0.98))
-        judged = _without(judged, grown(largest_region(judged & (cells.level > (low + high) / 2))))
+        judged = _without(judged, _implant(cells, judged))
     is_dark = cells.level < RIM_LEVEL * np.quantile(cells.level[judged], 0.9)
     is_blank = cells.detail[1].max(axis=0) == 0
     judged = _without(judged, is_dark & (depth_mm <= np.where(is_blank, RIM_MM / 2, RIM_MM)))
     return _lit_field(cells, judged) if partial else judged
+
+
+def _implant(cells: Cells, judged: np.ndarray) -> np.ndarray:
+    """The largest bright part, if it has an implant's shape. Otherwise it may be damage, and none is in view."""
+    low, high = np.quantile(cells.level[judged], (0.1, 0.98))
+    bright = largest_region(cells.breast & (cells.level > (low + high) / 2))
+    if not bright.any():
+        return bright
+    hull = fill_outline(cv2.convexHull(cv2.findNonZero(bright.view(np.uint8))), bright.shape)
+    at_a_side = max(np.count_nonzero(np.rot90(bright, turns)[:2].any(axis=0)) for turns in range(4))
+    is_implant = (
+        at_a_side > LEAST_IMPLANT_BASE * np.sqrt(bright.sum())
+        and bright.sum() > LEAST_IMPLANT_OF_HULL * hull.sum()
+        and bright[judged].mean() < MOST_IMPLANT
+        and cells.level[bright].mean() > LEAST_IMPLANT_LEVEL * np.median(cells.level[judged & ~bright])
+    )
+    return grown(bright) & is_implant
 
 
 def _without(judged: np.ndarray, part: np.ndarray) -> np.ndarray:
@@ -95,17 +115,19 @@ def find_flaws(cells: Cells, judged: np.ndarray) -> dict[Flaw, np.ndarray]:
     )
     soft = (_pooled(grain[:2], 5) < LEAST_GRAIN * wide_fine[:2]).any(axis=0)
 
+    blank_bands = _patches_of(LEAST_BAND_CELLS, judged & (cells.blank > MOST_BLANK))
+
     def widespread(mask: np.ndarray) -> np.ndarray:
         return mask & (mask[judged].mean() > 0.5)
 
     found = {
         Flaw.FEW_GREYS: widespread(cells.step > MOST_STEP * brightness),
-        Flaw.FLAT: near_fine.max(axis=0) < nothing,
+        Flaw.FLAT: (near_fine.max(axis=0) < nothing) | blank_bands,
         Flaw.NOISY: widespread(noisy) | (clutter > MOST_FINE_ANYWHERE) | (noise > MOST_NOISE_ANYWHERE),
         Flaw.BLURRED: widespread(blurred) | _is_faint(fine, judged),
         Flaw.SOFT: widespread(soft) & (cells.pixel_mm < GRAIN_PIXEL_MM),
     }
-    left = _without_small_patches(judged & np.any(list(found.values()), axis=0), int(judged.sum()))
+    left = _patches_of(min(LEAST_CELLS, judged.sum() / 2), judged & np.any(list(found.values()), axis=0))
     for flaw, mask in found.items():
         found[flaw], left = left & mask, left & ~mask
     return found
@@ -120,6 +142,6 @@ def _pooled(planes: np.ndarray, side: int) -> np.ndarray:
     return np.array([cv2.medianBlur(plane, side) for plane in planes])
 
 
-def _without_small_patches(mask: np.ndarray, breast_cells: int) -> np.ndarray:
+def _patches_of(least_cells: float, mask: np.ndarray) -> np.ndarray:
     _, labels = cv2.connectedComponents(mask.view(np.uint8))
-    return mask & (np.bincount(labels.ravel()).take(labels.astype(int)) >= min(LEAST_CELLS, breast_cells / 2))
+    return mask & (np.bincount(labels.ravel()).take(labels.astype(int)) >= least_cells)

@@ -22,8 +22,10 @@ MOST_STRAIGHT_SKIN = 0.6
 MOST_OFF_THE_SIDE, MOST_OFF_THE_FRONT = 0.8, 0.35  # where a breast runs off the image
 
 FRAME_MM = 8.0  # a film's border
+MOST_BEHIND_THE_WALL_MM = 15.0
 ARMPIT_FRAME_MM = 32.0  # a small paddle's field ends so far inside a large detector
 WALL_WAVER_MM, CUT_WAVER_MM = 0.8, 0.25
+LEAST_CUT_LEVEL = 0.7  # of the brightness 20 mm further in; a film may end at the thin rim
 LEAST_BITE_MM, LEAST_BITE_OF_MOUTH = 15.0, 0.3  # in depth
 BITE_HEIGHTS = (0.15, 0.68)  # from the top: above lies the armpit's hollow, and below the fold
 HOLLOW_LEVEL, HOLLOW_SHARE = 0.75, 0.08  # of the brightness around it, and of the image
@@ -76,14 +78,32 @@ def _is_hollow(mammogram: Mammogram) -> bool:
 
 
 def find_gaps(mammogram: Mammogram, anatomy: Anatomy) -> list[Gap]:
-    return [*_cuts(mammogram, anatomy), *_bites(mammogram, anatomy)]
+    # Along a faint cut the outline wavers, and falls into several short sides.
+    cuts = list(_cuts(mammogram, anatomy, tolerance_mm=1.5)) or _cuts(mammogram, anatomy, tolerance_mm=2.5)
+    return [*cuts, *_bites(mammogram, anatomy), *_behind_the_wall(mammogram, anatomy)]
 
 
-def _cuts(mammogram: Mammogram, anatomy: Anatomy) -> Iterator[Gap]:
+def _behind_the_wall(mammogram: Mammogram, anatomy: Anatomy) -> Iterator[Gap]:
+    """A breast whose back part is blank looks like a smaller one, but stands off the edge of the image."""
+    if not mammogram.unpadded:
+        return
+    outline = _in_mm(anatomy.breast, mammogram)
+    forward = anatomy.orientation.move(np.eye(2), (1, 1))[:, 0]
+    axis = int(np.abs(forward).argmax())
+    box = np.array([outline.min(axis=0), outline.max(axis=0)])
+    edge_mm = _in_mm(mammogram.pixels.shape[::-1], mammogram)[axis]
+    box[:, axis] = (0, box[0, axis]) if forward[axis] > 0 else (box[1, axis], edge_mm)
+    if (size := box[1] - box[0])[axis] > MOST_BEHIND_THE_WALL_MM:
+        (left, top), (right, bottom) = _in_pixels(box, mammogram)
+        region = as_outline(np.array([(left, top), (right, top), (right, bottom), (left, bottom)]))
+        yield Gap(share=float(size.prod() / (size.prod() + area_of(outline))), region=region)
+
+
+def _cuts(mammogram: Mammogram, anatomy: Anatomy, tolerance_mm: float) -> Iterator[Gap]:
     """Where the tissue ends at a straight line, other than the chest wall and an oblique view's armpit."""
     outline = _in_mm(anatomy.breast, mammogram)
     has_armpit = anatomy.pectoral is not None or mammogram.view not in (None, *CRANIOCAUDAL_VIEWS)
-    for side in _sides(outline, tolerance_mm=1.5):
+    for side in _sides(outline, tolerance_mm):
         forward, down = anatomy.orientation.move(side.outward, (1, 1))[0]
         beyond_mm = _beyond_mm(mammogram, side)
         if -forward > _FACING or (has_armpit and -down > _FACING and beyond_mm < ARMPIT_FRAME_MM):
@@ -91,8 +111,10 @@ def _cuts(mammogram: Mammogram, anatomy: Anatomy) -> Iterator[Gap]:
         chord = min(side.length / float(np.ptp(outline @ side.along)), 1)
         if beyond_mm < FRAME_MM:
             is_cut = chord > (MOST_OFF_THE_FRONT if forward > _FACING else MOST_OFF_THE_SIDE)
+        elif chord > MOST_STRAIGHT_SKIN:
+            is_cut = _waver_mm(mammogram, side) < CUT_WAVER_MM or _is_ruled(mammogram, side)
         else:
-            is_cut = chord > MOST_STRAIGHT_SKIN and _waver_mm(mammogram, side) < CUT_WAVER_MM
+            is_cut = forward > _FACING and _is_ruled(mammogram, side)
         if is_cut:
             angle = np.arcsin(chord)  # the missing part is taken for the segment of an ellipse
             reach_mm = np.tan(angle / 2) ** 2 * np.ptp(outline @ side.outward)
@@ -146,6 +168,21 @@ def _beyond_mm(mammogram: Mammogram, side: _Side) -> float:
     axis = int(np.abs(side.outward).argmax())
     edge_mm = _in_mm(mammogram.pixels.shape[::-1], mammogram)[axis] * (side.outward[axis] > 0)
     return float(abs(edge_mm - (side.start + side.length / 2 * side.along)[axis]))
+
+
+def _is_ruled(mammogram: Mammogram, side: _Side) -> bool:
+    """Whether thick tissue gives way to a blank along one row or column of pixels, as it does at no skin."""
+    axis = int(np.abs(side.outward).argmax())
+    probes_mm = side.start + np.linspace(0.05, 0.95, _PROBES)[:, None] * side.length * side.along
+    probes = np.rint(_in_pixels(probes_mm, mammogram)).astype(int)
+    lines = (mammogram.pixels.T if axis else mammogram.pixels)[probes[:, 1 - axis]].astype(np.float32)
+    outward = np.sign(side.outward[axis]) * np.arange(-20, 5, mammogram.spacing_mm[1 - axis])
+    across = probes[:, axis].mean() + outward / mammogram.spacing_mm[1 - axis]
+    profiles = lines.take(np.floor(across).astype(int), axis=1, mode="clip") - lines.min()
+    blanks = (profiles[:, ::-1] != profiles[:, -1:]).argmax(axis=1)  # in length
+    blank = int(np.median(blanks))
+    is_thick = np.median(profiles[:, -blank - 1]) > LEAST_CUT_LEVEL * np.median(profiles[:, 0])
+    return bool(blank > 1 and np.mean(blanks == blank) > 0.7 and is_thick)
 
 
 def _waver_mm(mammogram: Mammogram, side: _Side) -> float:

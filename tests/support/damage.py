@@ -34,6 +34,14 @@ def _near(pixels, mm, aim, radius_mm):
     return x * x + y * y < radius_mm**2
 
 
+def _depths(pixels):
+    """Of each column, from 0 at the chest wall to 1 at the nipple."""
+    heights = (pixels > 0.15 * pixels.max()).mean(axis=0)
+    first, last = np.flatnonzero(heights > 0.05)[[0, -1]]
+    depths = (np.arange(len(heights), dtype=np.float32) - first) / (last - first)
+    return depths if np.average(depths, weights=heights) < 0.5 else 1 - depths
+
+
 def _blurred(pixels, sigma_px):
     return cv2.GaussianBlur(pixels, (0, 0), sigma_px)
 
@@ -167,6 +175,32 @@ def lower_half_cropped(pixels, mm, aim):
     return pixels[: len(pixels) // 2]
 
 
+def front_quarter_blank(pixels, mm, aim):
+    return pixels * (_depths(pixels) < 0.75)
+
+
+def lower_half_grey(pixels, mm, aim):
+    pixels[len(pixels) // 2 :] = pixels.max() / 2
+    return pixels
+
+
+def parted_along_the_wall(pixels, mm, aim):
+    return pixels * (np.abs(_depths(pixels) - 0.5) > 0.06)
+
+
+def narrow_white_band(pixels, mm, aim):
+    return np.where(np.abs(_offsets_mm(pixels, mm, aim)[1]) < 3, pixels.max(), pixels)
+
+
+def side_by_side(pixels, mm, aim):
+    return np.hstack([pixels, pixels])
+
+
+def back_blank(pixels, mm, aim):
+    """Its pixels alone are those of a smaller breast in a padded picture."""
+    return pixels * (_depths(pixels) > 0.4)
+
+
 def bytes_swapped(pixels, mm, aim):
     return (pixels * (4095 / pixels.max())).astype(np.uint16).byteswap() * (pixels.max() / 65535)
 
@@ -246,6 +280,11 @@ FURTHER_KINDS = (
     front_blank,
     lower_half_cropped,
     every_other_row_lost,
+    front_quarter_blank,
+    lower_half_grey,
+    parted_along_the_wall,
+    narrow_white_band,
+    side_by_side,
 )
 # No limit was set with these.
 UNSEEN_KINDS = (

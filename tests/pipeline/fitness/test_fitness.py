@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 
 from models.loader import load_model
 from node.analysis.files import read_mammogram
+from node.analysis.image import analyze_dicom
 from node.batch.evaluate.labels import read_labels
-from node.cli.demo.phantom import SMALL_SPACING_MM, generate_view, planted_specks
+from node.cli.demo.phantom import SMALL_SPACING_MM, generate_view, planted_specks, wrap_pixels
+from node.records import AnalysisOptions
 from pipeline.anatomy import Anatomy, find_anatomy
 from pipeline.fitness import judge_fitness
 from pipeline.grid import AS_STORED, ORIENTATIONS
@@ -23,6 +25,7 @@ from pipeline.records import Mammogram, NotAnalyzableError
 from tests.support import damage
 from tests.support.close_ups import close_up
 from tests.support.damage import damaged
+from tests.support.dicom_files import to_bytes
 from tests.support.no_breast import ct_slice, drawn_chest
 
 CLUSTER = np.mean([speck.center for speck in planted_specks("L", "CC")], axis=0)
@@ -94,6 +97,39 @@ def test_no_damage_to_a_real_image_passes(data, ruin):
 
 def middle_of_the_tissue(mammogram):
     return 8 * np.argwhere(mammogram.pixels[::8, ::8] > mammogram.pixels.min()).mean(axis=0)[::-1]
+
+
+def test_tissue_that_the_outline_leaves_out_is_stated():
+    parted = damaged(phantom(), damage.side_by_side, CLUSTER)
+    unsearched = judged(parted)
+    twin = CLUSTER + np.array([phantom().pixels.shape[1], 0])
+    assert 0.4 < unsearched.share < 0.55 and covers(unsearched, CLUSTER) != covers(unsearched, twin)
+
+
+@pytest.mark.parametrize("turn", ORIENTATIONS, ids=range(8))
+def test_a_blank_back_of_the_breast_is_stated_unless_it_may_be_padding(turn):
+    cut = damaged(phantom(), damage.back_blank, CLUSTER)
+    cut = replace(cut, pixels=turn.apply(cut.pixels))
+    assert judged(cut) is None
+    assert judged(replace(phantom(), pixels=turn.apply(phantom().pixels), unpadded=True)) is None
+    unsearched = judged(replace(cut, unpadded=True))
+    assert 0.4 < unsearched.share < 0.6 and "missing" in unsearched.cause
+
+
+def test_only_a_square_dicom_image_may_be_padded(data):
+    assert read_mammogram(data / "field/clean.dcm").unpadded
+    square = wrap_pixels(
+        np.pad(phantom().pixels, ((0, 0), (150, 150))), "L", "CC", spacing_mm=SMALL_SPACING_MM
+    )
+    outcome = analyze_dicom(to_bytes(square), AnalysisOptions()).outcome
+    assert outcome.findings.marks and outcome.findings.unsearched is None
+
+
+@pytest.mark.parametrize("ruin", [damage.saturated, damage.saturated_disc])
+def test_saturation_does_not_pass_for_an_implant(data, ruin):
+    sound = replace(read_mammogram(data / "field/clean.dcm"), implant=True)
+    assert is_plainly_fit(sound)
+    assert not is_plainly_fit(damaged(sound, ruin, middle_of_the_tissue(sound)))
 
 
 def test_an_image_that_is_not_sharp_is_still_searched(data):
