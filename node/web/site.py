@@ -24,6 +24,7 @@ from node.web.health import HealthCheck
 from node.web.recent import Recent
 
 if TYPE_CHECKING:
+    from node.web.arrivals import Arrival
     from node.web.viewer.pixels import Pictures
 
 _RECEIVING_THREADS = 32
@@ -42,7 +43,7 @@ class Site:
         self.checking = CapacityLimiter(1)
         self._searches, self._views = Recent[str](5000), Recent[float](5000)
         self._news = Recent[float](5000)
-        self.uploads = Recent["list[Arrival]"](50)  # what became of the files, by user and key
+        self.uploads: Recent[list[Arrival]] = Recent(50)  # what became of the files, by user and key
         self.forecast = Forecast(settings.retention, database, store)
 
     @cached_property

@@ -47,9 +47,9 @@ def find_nipple(mammogram: Mammogram, findings: Findings) -> Point | None:
 
 
 def _front_is_cut(body: Body, mammogram: Mammogram) -> bool:
-    corners = in_mm([(0, 0), np.subtract(mammogram.pixels.shape[::-1], 1)], mammogram.spacing_mm)
+    corners = in_mm(np.subtract([(1, 1), mammogram.pixels.shape[::-1]], 1), mammogram.spacing_mm)
     on_edge = body.outline @ body.forward > (corners @ body.forward).max() - _EDGE_MM
-    return np.count_nonzero(on_edge) > _MAX_CUT_MM
+    return int(np.count_nonzero(on_edge)) > _MAX_CUT_MM
 
 
 def _is_damaged(nipple: np.ndarray, findings: Findings, mammogram: Mammogram) -> bool:

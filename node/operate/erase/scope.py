@@ -83,8 +83,9 @@ def _identifiers(
             .where(images.c.id.not_in([each.id for each in objects]))
         )
     )
-    values = [value for each in (*objects, *results) for value in (each.sop_instance_uid, each.series_uid)]
+    values = [value for each in results for value in (each.sop_instance_uid, each.series_uid)]
     for each in objects:
+        values += [each.sop_instance_uid, each.series_uid]
         if each.patient_id == patient_id or each.patient_id not in staying or may_be_hers(each, named):
             values += [each.patient_id, each.study_uid, each.accession_number, each.labels.accession_number]
     return {value.casefold() for value in values if value}

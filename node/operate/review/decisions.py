@@ -85,7 +85,9 @@ def decide(database: Database, reader: str, image_id: int, new: NewDecision) -> 
             return held.id
         if held and new.replaces_id not in (None, held.id):
             raise DecisionError(f"It was {held.words} meanwhile; look at it anew")
-        return _add(transaction, image, history, replace(wanted, replaces_id=held and held.id), new.key)
+        return _add(
+            transaction, image, history, replace(wanted, replaces_id=held.id if held else None), new.key
+        )
 
 
 def withdraw(database: Database, reader: str, image_id: int, decision_id: int) -> int:
@@ -219,6 +221,7 @@ def _is_in_breast(point: Point, image: StoredImage) -> bool:
     assert image.findings and image.outcome and image.outcome.spacing_mm
     unsearched, mm = image.findings.unsearched, np.array(image.outcome.spacing_mm[::-1])
     return any(
-        cv2.pointPolygonTest((part * mm).astype(np.float32), tuple(point * mm), True) >= -_SKIN_MARGIN_MM
+        cv2.pointPolygonTest(np.multiply(part, mm).astype(np.float32), tuple(point * mm), True)
+        >= -_SKIN_MARGIN_MM
         for part in (image.findings.breast, *(unsearched.regions if unsearched else ()))
     )

@@ -87,7 +87,7 @@ images = Table(  # every object that was acknowledged, image or not
     required("is_mammogram", Boolean),
     required("for_processing", Boolean),
     # Nothing reads it, but SQLite before 3.35, as on RHEL 9, cannot drop a column.
-    required("is_standard_view", Boolean, default=False),
+    required("is_standard_view", Boolean, default=False),  # unused; SQLite before 3.35 cannot drop it
     required("is_current", Boolean),  # the copy that stands for its UID: finished, no duplicate, no conflict
     *_file_columns("images"),
     Column("rejection", Text),  # the code of the note that rejected it
