@@ -88,9 +88,7 @@ def _receiving(settings: Settings, database: Database, store: Store, shutdown: S
 def _audit_start(settings: Settings, database: Database, builds: dict[str, str]) -> None:
     host = socket.gethostname()
     name = f"settings of {host}:{settings.data_dir}"
-    current: dict[str, Any] = settings.model_dump(mode="json") | {
-        "roles": sorted(settings.roles)
-    }  # masks secrets
+    current: dict[str, Any] = settings.model_dump(mode="json")  # masks secrets
     with database.write() as transaction:
         transaction.audit("node.started", host=host, version=VERSION, builds=builds)
         former = json.loads(

@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     ValidationInfo,
     model_validator,
 )
@@ -97,3 +98,7 @@ class Tls(Section):
     certificate: File
     key: File
     ca: File
+
+
+# A set's order differs from run to run, and the audit log would take that for a change of the settings.
+InOrder = PlainSerializer(sorted, return_type=list[str], when_used="json")

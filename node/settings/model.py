@@ -15,6 +15,7 @@ from node.settings.base import (
     Folder,
     Given,
     Host,
+    InOrder,
     OneOrMany,
     Port,
     Section,
@@ -66,7 +67,7 @@ class Settings(Section):
     database: SecretStr | None = None
     store: str | None = None  # a folder or s3://bucket/prefix that several machines share
     silent: bool = False
-    roles: Annotated[frozenset[Annotated[NodeRole, AnyCase]], OneOrMany] = frozenset(NodeRole)
+    roles: Annotated[frozenset[Annotated[NodeRole, AnyCase]], OneOrMany, InOrder] = frozenset(NodeRole)
     dicom: Dicom = Field(default_factory=Dicom)
     web: Web = Field(default_factory=Web)
     study: Study = Field(default_factory=Study)

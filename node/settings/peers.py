@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, HttpUrl, IPvAnyNetwork, field_validator, model_validator
 
 from node.records import DEFAULT_KINDS, ImageKind, Priority, ResultKind
-from node.settings.base import AeTitle, AnyCase, File, Given, Host, OneOrMany, Port, Section, Tls
+from node.settings.base import AeTitle, AnyCase, File, Given, Host, InOrder, OneOrMany, Port, Section, Tls
 from pipeline.names import MethodName
 
-ImageKinds = Annotated[frozenset[Annotated[ImageKind, AnyCase]], OneOrMany, Field(min_length=1)]
+ImageKinds = Annotated[frozenset[Annotated[ImageKind, AnyCase]], OneOrMany, InOrder, Field(min_length=1)]
 
 
 def is_loopback(host: str) -> bool:
