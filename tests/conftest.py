@@ -2,6 +2,7 @@
 
 import os
 
+import cv2
 import pytest
 from hypothesis import settings
 
@@ -10,6 +11,8 @@ from tests.support.postgres import run_postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
+# As in a worker. Its threads spin while they wait, which on a busy machine counts as CPU time.
+cv2.setNumThreads(1)
 
 
 @pytest.fixture(scope="session")
