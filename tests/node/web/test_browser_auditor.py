@@ -54,7 +54,7 @@ def test_the_log_of_a_study_has_everybody_who_came_near_it(each_console, signed_
     }
     search_for(page, actor="Reader")
     assert set(page.locator(".log td:nth-child(3)").all_inner_texts()) == {"user:reader", "token:reader"}
-    for fields, answer in (({"actor": "nobody"}, "No event matches"), ({"q": "A0"}, "No study matches")):
+    for fields, answer in (({"actor": "nobody"}, "No event matches"), ({"q": "XQ0"}, "No study matches")):
         search_for(page, **fields)
         expect(page.get_by_text(answer)).to_be_visible()
 
